@@ -1,0 +1,1 @@
+"""Beam search, for any model that can take one step."""

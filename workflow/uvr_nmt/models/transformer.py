@@ -1,0 +1,133 @@
+"""The Transformer (Vaswani et al., 2017), with one embedding matrix for inputs and output."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from uvr_nmt.models.architecture import Architecture
+from uvr_nmt.models.fusion import VisualFusion
+from uvr_nmt.models.layers import Cache, Layer, dropout
+from uvr_nmt.text.special import PAD
+
+
+class Images(NamedTuple):
+    features: Tensor  # [B, m, image width]
+    present: Tensor  # [B, m], false for padding
+
+
+class Memory(NamedTuple):
+    states: Tensor  # [B, S, width]
+    bias: Tensor  # [B, 1, 1, S], -inf at padding
+
+
+@dataclass
+class DecoderState:
+    """What the decoder has computed for each sentence's hypotheses.
+
+    A sentence's hypotheses share one cache, to which each step appends one position for each of
+    them. `ancestry` hides the positions that are not on a hypothesis's own path, so reordering a
+    beam moves that small mask and no keys or values.
+    """
+
+    memory: Memory
+    caches: list[tuple[Cache, Cache]]
+    ancestry: Tensor  # [B, beam, cached positions], 0 or -inf
+    length: int = 0
+
+    def select(self, sentences: Tensor | None, parents: Tensor) -> None:
+        """Keep those sentences (None for all), then continue from `parents` [B, beam] in each."""
+        if sentences is not None:
+            self.memory = Memory(*(tensor[sentences] for tensor in self.memory))
+            self.ancestry = self.ancestry[sentences]
+            for cache in (cache for pair in self.caches for cache in pair):
+                assert cache.key_value is not None
+                cache.key_value = cache.key_value.index_select(1, sentences)
+        self.ancestry = self.ancestry.take_along_dim(parents[:, :, None], dim=1)
+
+
+class Transformer(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = a = architecture
+        self.embedding = nn.Embedding(a.vocabulary, a.width)
+        self.encoder = nn.ModuleList(Layer(a, cross=False) for _ in range(a.layers))
+        self.decoder = nn.ModuleList(Layer(a, cross=True) for _ in range(a.layers))
+        self.encoder_norm = nn.LayerNorm(a.width) if a.pre_norm else nn.Identity()
+        self.decoder_norm = nn.LayerNorm(a.width) if a.pre_norm else nn.Identity()
+        self._initialise()
+        # Made last, so that a seed starts `text` and `vr` from the same Transformer.
+        self.fusion = VisualFusion(a.width, a.image_width, a.interpolate) if a.image_width else None
+
+    def encode(self, source: Tensor, images: Images | None = None) -> Memory:
+        x = self._embed(source, first_position=0, positions=source.shape[1])
+        bias = x.new_zeros(source.shape).masked_fill_(source == PAD, -math.inf)[:, None, None]
+        for layer in self.encoder:
+            x = layer(x, bias)
+        x = self.encoder_norm(x)
+        if self.fusion is not None and images is not None:
+            x = self.fusion(x, *images)
+        return Memory(x, bias)
+
+    def forward(self, source: Tensor, previous: Tensor, images: Images | None = None) -> Tensor:
+        """Decoder states [B, T, width], given the token before each target position."""
+        memory = self.encode(source, images)
+        length = previous.shape[1]
+        x = self._embed(previous, first_position=0, positions=length)
+        causal = x.new_full((length, length), -math.inf).triu(1)
+        for layer in self.decoder:
+            x = layer(x, causal, *memory)
+        return self.decoder_norm(x)
+
+    def start(self, source: Tensor, images: Images | None = None) -> DecoderState:
+        """The state of one empty hypothesis for each sentence."""
+        memory = self.encode(source, images)
+        caches = [(Cache(), Cache()) for _ in self.decoder]
+        return DecoderState(memory, caches, memory.states.new_zeros(len(source), 1, 0))
+
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
+        """Append tokens [B, beam] to the hypotheses, and give log p of the next [B, beam, V]."""
+        sentences, beam = tokens.shape
+        x = self._embed(tokens, first_position=state.length, positions=1)
+        itself = x.new_full((beam, beam), -math.inf).fill_diagonal_(0)
+        state.ancestry = torch.cat([state.ancestry, itself.expand(sentences, -1, -1)], dim=2)
+        state.length += 1
+        for layer, caches in zip(self.decoder, state.caches, strict=True):
+            x = layer(x, state.ancestry[:, None], *state.memory, caches)
+        return F.linear(self.decoder_norm(x), self.embedding.weight).log_softmax(-1)
+
+    def for_inference(self, dtype: torch.dtype) -> Self:
+        return copy.deepcopy(self).to(dtype).eval().requires_grad_(False)
+
+    def count_parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def _embed(self, tokens: Tensor, first_position: int, positions: int) -> Tensor:
+        width = self.architecture.width
+        x = self.embedding(tokens)
+        timing = sinusoids(first_position, positions, width, tokens.device).to(x.dtype)
+        x = torch.add(timing, x, alpha=math.sqrt(width))
+        return dropout(x, self.architecture.dropout, self.training)
+
+    def _initialise(self) -> None:
+        """As fairseq does: Xavier, with queries, keys and values drawn as one matrix."""
+        width = self.architecture.width
+        nn.init.normal_(self.embedding.weight, std=width**-0.5)
+        for name, module in self.named_modules():
+            if isinstance(module, nn.Linear):
+                joint = name.endswith(("query", "key_value"))
+                fans = 4 * width if joint else module.in_features + module.out_features
+                nn.init.uniform_(module.weight, -math.sqrt(6 / fans), math.sqrt(6 / fans))
+                nn.init.zeros_(module.bias)
+
+
+def sinusoids(first: int, count: int, width: int, device: torch.device) -> Tensor:
+    """fairseq's layout: all the sines and then all the cosines, counting from PAD + 1."""
+    half = width // 2
+    rates = torch.exp(torch.arange(half, device=device) * (-math.log(10_000) / (half - 1)))
+    angles = (torch.arange(first, first + count, device=device) + PAD + 1)[:, None] * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=1)

@@ -1,0 +1,248 @@
+"""Every setting, with its default and description.
+
+These are plain dataclasses, so the numerical code can take them without a config library.
+`config.py` has pydantic check them, with the bounds given here.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+ImageSource = Literal["none", "retrieved", "own"]
+
+
+def setting(default: Any, description: str, **bounds: Any) -> Any:
+    metadata = {"description": description, **bounds}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def required(description: str, **bounds: Any) -> Any:
+    return field(metadata={"description": description, **bounds})
+
+
+class Section:
+    __pydantic_config__: ClassVar = {
+        "extra": "forbid",
+        "coerce_numbers_to_str": True,
+        "allow_inf_nan": False,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokenising(Section):
+    tokeniser: Literal["moses", "none"] = setting(
+        "moses", "`none` splits at spaces, for text that is already tokenised."
+    )
+    lowercase: bool = setting(False, "Lower-case all text. Scores then ignore case.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleaning(Section):
+    max_words: int = setting(250, "Drop training pairs with a longer side.", gt=0)
+    max_ratio: float = setting(
+        9.0, "Drop training pairs where one side is more than this many times the other.", ge=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bpe(Section):
+    merges: int = setting(10_000, "Merges, learned from both languages together.", gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Topics(Section):
+    w: int = setting(8, "Topics kept for each caption and each sentence.", gt=0, le=32)
+    unit: Literal["word", "subword"] = setting("word", "What a topic is.")
+    min_weight: float | None = setting(
+        None, "Drop topics whose weight, count × log(G / (1 + df)), is lower."
+    )
+    stopwords: Path | None = setting(
+        None, "A file of stop-words, one a line, in place of stopwords-iso's list."
+    )
+    one_image_per_topic: bool = setting(
+        False, "Keep one random image for each topic, as the authors' released code does."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retrieval(Section):
+    m: int = setting(5, "Images for each sentence.", ge=0)
+    own_photo: bool = setting(False, "Let a sentence retrieve its own photo, as the paper does.")
+    random_mapping: bool = setting(False, "A control: give each sentence random images.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Section):
+    size: Literal["tiny", "base", "big"] = setting("tiny", "The Transformer's shape.")
+    norm: Literal["pre", "post"] = setting("pre", "Layer norm before or after each sublayer.")
+    layers: int | None = setting(None, "Layers in each stack, in place of the size's.", gt=0)
+    width: int | None = setting(None, "Width, in place of the size's.", ge=4, multiple_of=2)
+    feed_forward: int | None = setting(None, "Feed-forward width, in place of the size's.", gt=0)
+    heads: int | None = setting(None, "Attention heads, in place of the size's.", gt=0)
+    dropout: float | None = setting(
+        None, "Dropout on embeddings and sublayers, in place of the size's.", ge=0, le=0.9
+    )
+    attention_dropout: float = setting(0.0, "Dropout on attention weights.", ge=0, le=0.9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fusion(Section):
+    interpolate: bool = setting(
+        False, "Use (1 − λ)·H + λ·H̄, as the authors' released code does, in place of H + λ·H̄."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding(Section):
+    beam: int = setting(5, "Beam size; 1 is greedy.", gt=0, le=100)
+    length_penalty: float = setting(1.0, "A hypothesis scores log p / length ^ this.")
+    max_length_ratio: float = setting(2.0, "Most output subwords for each input subword.", ge=0)
+    max_length_extra: int = setting(10, "Output subwords allowed beyond that.", gt=0)
+    precision: Precision = setting("auto", "`auto` is the fastest format that the device has.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Section):
+    max_epochs: int | None = setting(15, "Stop after this many passes over the corpus.", gt=0)
+    max_updates: int | None = setting(None, "Stop after this many updates.", gt=0)
+    batch_tokens: int = setting(
+        2048, "Most subwords on either side of a batch, padding included.", gt=0
+    )
+    accumulate: int = setting(1, "Batches in each update.", gt=0)
+    learning_rate: float | None = setting(None, "The peak rate, in place of the size's.", gt=0)
+    schedule: Literal["linear", "inverse_sqrt"] = setting(
+        "linear", "The decay after warm-up. `linear` reaches zero at the end of training."
+    )
+    warmup: int | None = setting(
+        None,
+        "Warm-up updates. Unset, it is 300 for pre-norm and 2,000 for post-norm, "
+        "but at most a third of training.",
+        gt=0,
+    )
+    label_smoothing: float = setting(0.1, "Probability spread over the vocabulary.", ge=0, lt=1)
+    weight_decay: float = setting(0.0, "AdamW's decay, on weight matrices.", ge=0)
+    precision: Precision = setting(
+        "auto", "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."
+    )
+    validate_every: int | None = setting(
+        None, "Updates between validations. Unset, it is once an epoch.", gt=0
+    )
+    validation_beam: int = setting(1, "Beam size for the dev BLEU.", gt=0, le=100)
+    patience: int | None = setting(
+        10, "Stop after this many validations with no better dev BLEU.", gt=0
+    )
+    average_last: int | None = setting(
+        None, "Average the last so many validated checkpoints. Unset, keep the best one.", gt=0
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Photos(Section):
+    image_ids: Path | None = setting(None, "A file whose line n names the photo of line n.")
+    photos: Path | None = setting(None, "The folder that holds those photos.")
+    features: Path | None = setting(
+        None, "In place of `photos`, a `.npy` array with one row for each line."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(Photos):
+    source: Path = required("Source sentences, one a line.")
+    target: Path = required("Their translations.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus(Section):
+    source: str = required("The source language's code, such as `en`.")
+    target: str = required("The target language's code.")
+    train: Split = required("The training pairs.")
+    dev: Split = required("The pairs that choose the checkpoint.")
+    tests: dict[str, Split] = setting(dict, "Test sets by name.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection(Photos):
+    captions: Path = required("Captions, one a line, or COCO's JSON, which needs no `image_ids`.")
+    language: str | None = setting(None, "The captions' language. Unset, it is the source's.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Section):
+    """All that an experiment or a system may override."""
+
+    image_source: ImageSource = setting(
+        "none", "The images that the model reads. The built-in systems differ only in this."
+    )
+    images: str | Collection = setting(
+        "multi30k", "The captioned photos to retrieve from: a built-in name, or your own files."
+    )
+    resnet_weights: Path | None = setting(
+        None, "ResNet50 weights (`.safetensors` or `.pth`), in place of torchvision's V1."
+    )
+    tokenising: Tokenising = Tokenising()
+    cleaning: Cleaning = Cleaning()
+    bpe: Bpe = Bpe()
+    topics: Topics = Topics()
+    retrieval: Retrieval = Retrieval()
+    model: Model = Model()
+    fusion: Fusion = Fusion()
+    training: Training = Training()
+    decoding: Decoding = Decoding()
+
+
+@dataclass(frozen=True, kw_only=True)
+class System(Recipe):
+    extends: str | None = setting(None, "The system whose settings this one starts from.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Recipe):
+    corpus: str = required("A name from `corpora`, or a built-in corpus.")
+    systems: tuple[str, ...] = setting(("text", "vr"), "The systems to train.", min_length=1)
+    seeds: tuple[int, ...] = setting((1,), "One model is trained for each.", min_length=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Recipe):
+    name: str = required("The run's folder under `results_dir`.")
+    extends: str | None = setting(None, "A preset whose settings this file starts from.")
+    experiments: tuple[Experiment, ...] = required("What to train and score.", min_length=1)
+    corpora: dict[str, Corpus] = setting(dict, "Your own corpora by name.")
+    systems: dict[str, System] = setting(dict, "Your own systems by name.")
+    missing_images: Literal["error", "skip"] = setting(
+        "error", "`skip` leaves out the captions and pairs whose photo is absent."
+    )
+    data_dir: Path = setting(Path("data"), "Where public data is looked for. It is only read.")
+    results_dir: Path = setting(Path("results"), "Where outputs go.")
+    cache_dir: Path | None = setting(None, "Where downloads go. Unset, it is the user's cache.")
+    mirror: str | None = setting(
+        None, "A base URL to download from, which holds each file under its own name."
+    )
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes a GPU if there is one.")
+
+
+SYSTEMS = {
+    "text": {"image_source": "none"},
+    "vr": {"image_source": "retrieved"},
+    "mmt": {"image_source": "own"},
+}
+
+# Base and big are from Vaswani et al. (2017); tiny's shape is from Wu et al. (2021).
+SIZES: dict[str, dict[str, Any]] = {
+    "tiny": {"layers": 4, "width": 128, "feed_forward": 256, "heads": 4, "dropout": 0.1},
+    "base": {"layers": 6, "width": 512, "feed_forward": 2048, "heads": 8, "dropout": 0.1},
+    "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
+}
+LEARNING_RATES = {"tiny": 5e-3, "base": 7e-4, "big": 5e-4}
+WARMUPS = {"pre": 300, "post": 2000}
+
+
+def shape_of(model: Model) -> dict[str, Any]:
+    """The size's values, each replaced by the one that the user gave."""
+    return {
+        name: default if (value := getattr(model, name)) is None else value
+        for name, default in SIZES[model.size].items()
+    }

@@ -1,0 +1,1 @@
+"""Tokenising, subwords and token ids."""

@@ -1,0 +1,120 @@
+"""Joint BPE and its vocabulary: tokens to ids and back, with nothing lost."""
+
+import contextlib
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+from subword_nmt.apply_bpe import encode as apply_bpe
+
+from uvr_nmt.atomic import write_lines
+from uvr_nmt.reading import read_lines
+from uvr_nmt.text.memo import Memo
+from uvr_nmt.text.special import EOS, SPECIALS
+
+CODES, VOCABULARY = "bpe.codes", "vocabulary.txt"
+CONTINUES = "@@"  # ends every piece of a word but the last
+
+# A character that has no piece is spelled as ESCAPE, its code point in hex, and a semicolon.
+ESCAPE = "␛"
+ESCAPE_ALPHABET = ESCAPE + "0123456789abcdef;"
+ESCAPED = re.compile(ESCAPE + "([0-9a-f]{1,5}|10[0-9a-f]{4});")
+# The same spelling hides what BPE would misread: our own marker, and subword-nmt's two.
+RESERVED = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>)")
+
+
+class Subwords:
+    def __init__(self, merges: Sequence[tuple[str, str]], counts: Mapping[str, int]) -> None:
+        self.merges = merges
+        self.counts = counts
+        self.pieces = [*SPECIALS, *counts]
+        # Specials stay out of this, so a literal `</s>` in the text is a piece like any other.
+        self._ids = {piece: id_ for id_, piece in enumerate(counts, len(SPECIALS))}
+        self._ranks = {pair: rank for rank, pair in reversed(list(enumerate(merges)))}
+        self._halves = {left + right: (left, right) for left, right in self._ranks}
+        self._word_ids = Memo(lambda word: tuple(self._ids[piece] for piece in self._split(word)))
+
+    @classmethod
+    def learn(cls, words: Mapping[str, int], merges: int) -> Self:
+        """Learn from word counts. Every character gets a piece, inside a word and at its end."""
+        words = {RESERVED.sub(_spell, word): count for word, count in words.items()}
+        unfiltered = cls(_learn_merges(words, merges), {})
+        counts: Counter[str] = Counter()
+        for word, count in words.items():
+            for piece in unfiltered._apply(word):
+                counts[piece] += count
+        for character in set("".join(words) + ESCAPE_ALPHABET):
+            counts.update({character: 0, character + CONTINUES: 0})
+        return cls(unfiltered.merges, dict(sorted(counts.items(), key=lambda c: (-c[1], c[0]))))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        _version, *codes = read_lines(folder / CODES)
+        merges = [(left, right) for left, right in map(str.split, codes)]
+        entries = map(str.split, read_lines(folder / VOCABULARY))
+        return cls(merges, {piece: int(count) for piece, count in entries})
+
+    def save(self, folder: Path) -> None:
+        """Write subword-nmt's codes file and fairseq's dictionary file."""
+        write_lines(folder / CODES, ["#version: 0.2", *map(" ".join, self.merges)])
+        write_lines(folder / VOCABULARY, (f"{piece} {n}" for piece, n in self.counts.items()))
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def encode(self, tokens: str) -> list[int]:
+        return [*chain.from_iterable(map(self._word_ids.__getitem__, tokens.split())), EOS]
+
+    def segment(self, tokens: str) -> str:
+        """The pieces as text, as subword-nmt prints them."""
+        return " ".join(self.pieces[id_] for id_ in self.encode(tokens)[:-1])
+
+    def decode(self, ids: Iterable[int]) -> str:
+        pieces = " ".join([self.pieces[id_] for id_ in ids if id_ >= len(SPECIALS)])
+        tokens = (pieces + " ").replace(CONTINUES + " ", "")
+        return " ".join(ESCAPED.sub(_unspell, tokens).split())
+
+    def cut(self, ids: list[int], limit: int) -> Iterator[list[int]]:
+        """Cut a long line into parts, after a sentence if there is one, or else after a word."""
+        start = 0
+        while len(ids) - start > limit:
+            pieces = {end: self.pieces[ids[end - 1]] for end in range(start + 1, start + limit)}
+            sentences = [end for end, piece in pieces.items() if piece in (".", "!", "?")]
+            words = [end for end, piece in pieces.items() if not piece.endswith(CONTINUES)]
+            end = max(sentences or words or pieces)
+            yield [*ids[start:end], EOS]
+            start = end
+        yield ids[start:]
+
+    def _split(self, word: str) -> list[str]:
+        word = RESERVED.sub(_spell, word)
+        return self._apply("".join(c if c in self._ids else f"{ESCAPE}{ord(c):x};" for c in word))
+
+    def _apply(self, word: str) -> list[str]:
+        # Given the vocabulary, subword-nmt undoes merges whose result is not in it.
+        *inner, last = apply_bpe(word, self._ranks, self._halves, self._ids, CONTINUES, (0, 2), {})
+        return [*(piece + CONTINUES for piece in inner), last]
+
+
+def _learn_merges(words: Mapping[str, int], merges: int) -> list[tuple[str, str]]:
+    from subword_nmt.learn_bpe import learn_bpe
+
+    if all(len(word) < 2 for word in words):
+        return []
+    codes = io.StringIO()
+    with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
+        learn_bpe((f"{word} {n}" for word, n in words.items()), codes, merges, is_dict=True)
+    return [(left, right) for left, right in map(str.split, codes.getvalue().split("\n")[1:-1])]
+
+
+def _spell(match: re.Match[str]) -> str:
+    return f"{ESCAPE}{ord(match[0]):x};"
+
+
+def _unspell(match: re.Match[str]) -> str:
+    code = int(match[1], 16)
+    return match[0] if 0xD800 <= code <= 0xDFFF else chr(code)  # UTF-8 has no surrogates

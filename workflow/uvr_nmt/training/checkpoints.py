@@ -1,0 +1,66 @@
+"""The state that resumes training exactly, and the validated weights that may become the model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from uvr_nmt.atomic import replacing
+
+
+@dataclass
+class Progress:
+    updates: int = 0
+    seconds: float = 0.0  # of training, without validation
+    tokens: int = 0  # since the last validation, like the losses
+    losses: dict[str, Tensor] = field(default_factory=dict)
+    curve: list[dict[str, float]] = field(default_factory=list)  # one row for each validation
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """A folder that belongs to one combination of data, settings and seed."""
+
+    folder: Path
+
+    def save(self, progress: Progress, parts: Mapping[str, Stateful]) -> None:
+        state = {name: part.state_dict() for name, part in parts.items()}
+        with replacing(self.folder / "state.pt") as scratch:
+            torch.save(state | {"progress": asdict(progress)}, scratch)
+
+    def resume(self, parts: Mapping[str, Stateful]) -> Progress:
+        """Restore `parts` from the last save, if there was one."""
+        if not (self.folder / "state.pt").exists():
+            return Progress()
+        state = torch.load(self.folder / "state.pt", map_location="cpu", weights_only=True)
+        for name, part in parts.items():
+            if state[name]:  # a loss scaler has no state when the run began without fp16
+                part.load_state_dict(state[name])
+        return Progress(**state["progress"])
+
+    def save_weights(self, update: int, model: nn.Module) -> None:
+        with replacing(self._weights(update)) as scratch:
+            save_file(model.state_dict(), scratch)
+
+    def keep_weights(self, updates: Collection[int]) -> None:
+        for path in set(self.folder.glob("update-*")) - set(map(self._weights, updates)):
+            path.unlink()
+
+    def average(self, updates: Collection[int]) -> dict[str, Tensor]:
+        mean: dict[str, Tensor] = {}
+        for update in updates:
+            for name, weight in load_file(self._weights(update)).items():
+                mean[name] = mean.get(name, 0) + weight / len(updates)
+        return mean
+
+    def _weights(self, update: int) -> Path:
+        return self.folder / f"update-{update}.safetensors"

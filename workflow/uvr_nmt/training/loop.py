@@ -1,0 +1,157 @@
+"""The training loop: updates, validation, early stopping and resume."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+import torch
+
+from uvr_nmt.errors import UserError
+from uvr_nmt.settings import Training
+from uvr_nmt.training.checkpoints import Checkpoints, Progress, Stateful
+from uvr_nmt.training.objective import Objective
+from uvr_nmt.training.schedule import Schedule
+
+SAVE_EVERY_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+class HasTokens(Protocol):
+    @property
+    def tokens(self) -> int: ...
+
+
+B = TypeVar("B", bound=HasTokens)
+B_co = TypeVar("B_co", bound=HasTokens, covariant=True)
+
+
+class BatchSource(Protocol[B_co]):
+    updates_per_epoch: int
+
+    def update(self, epoch: int, position: int) -> Sequence[B_co]: ...
+
+
+def train(
+    objective: Objective[B],
+    batches: BatchSource[B],
+    validate: Callable[[], dict[str, float]],
+    *,
+    settings: Training,
+    schedule: Schedule,
+    seed: int,
+    dtype: torch.dtype,
+    checkpoints: Checkpoints,
+    on_update: Callable[[Progress], None] = lambda progress: None,
+) -> Progress:
+    """Train from the last checkpoint on, and leave the chosen weights in the objective's model.
+
+    `validate` gives `dev_bleu`, which chooses the weights, and `dev_loss`, which breaks ties.
+    """
+    device = next(objective.model.parameters()).device
+    scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
+    parts: dict[str, Stateful] = {"model": objective.model, "scaler": scaler}
+    parts |= {f"optimiser{i}": optimiser for i, optimiser in enumerate(objective.optimisers)}
+    progress = checkpoints.resume(parts)
+    if progress.updates:
+        log.info(f"resuming after update {progress.updates:,}")
+    interval = settings.validate_every or batches.updates_per_epoch
+    saved = time.monotonic()
+
+    while progress.updates < schedule.updates and not _stalled(progress, settings):
+        began = time.monotonic()
+        # Dropout depends on the seed and the update alone, so no generator state is saved.
+        torch.manual_seed(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0])
+        update = batches.update(*divmod(progress.updates, batches.updates_per_epoch))
+        progress.updates += 1
+        rate = schedule.rate(progress.updates)
+        take_step(objective, update, rate / schedule.peak, dtype, scaler, progress)
+        progress.seconds += time.monotonic() - began
+
+        validating = progress.updates % interval == 0 or progress.updates == schedule.updates
+        if validating or time.monotonic() - saved > SAVE_EVERY_SECONDS:
+            _check_finite(objective, progress)
+            if validating:
+                objective.model.eval()
+                _record(progress, batches.updates_per_epoch, rate, validate())
+                checkpoints.save_weights(progress.updates, objective.model)
+            checkpoints.save(progress, parts)
+            # Only now, because until then a resumed run would need the older weights.
+            checkpoints.keep_weights(chosen_updates(progress, settings))
+            saved = time.monotonic()
+        on_update(progress)
+
+    if progress.updates < schedule.updates:
+        log.info(f"stopping early: no better dev BLEU in {settings.patience} validations")
+    objective.model.load_state_dict(checkpoints.average(chosen_updates(progress, settings)))
+    objective.model.eval()
+    return progress
+
+
+def take_step(
+    objective: Objective[B],
+    update: Sequence[B],
+    rate_factor: float,
+    dtype: torch.dtype,
+    scaler: torch.amp.GradScaler,
+    progress: Progress,
+) -> None:
+    """One update, on the loss averaged over all the tokens of all its batches."""
+    if not objective.model.training:
+        objective.model.train()
+    device = next(objective.model.parameters()).device
+    tokens = sum(batch.tokens for batch in update)
+    for batch in update:
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            losses = objective.losses(batch)
+        scaler.scale(torch.stack(list(losses.values())).sum() / tokens).backward()
+        for name, loss in losses.items():
+            progress.losses[name] = progress.losses.get(name, 0) + loss.detach()
+    progress.tokens += tokens
+    for optimiser in objective.optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = optimiser.defaults["lr"] * rate_factor
+        scaler.step(optimiser)
+        optimiser.zero_grad()
+    scaler.update()
+
+
+def chosen_updates(progress: Progress, settings: Training) -> list[int]:
+    """The validated updates whose weights would be averaged if training ended now."""
+    if not progress.curve:
+        return []
+    if settings.average_last:
+        return [int(row["update"]) for row in progress.curve[-settings.average_last :]]
+    return [int(progress.curve[_best(progress)]["update"])]
+
+
+def _best(progress: Progress) -> int:
+    ranks = [(row["dev_bleu"], -row["dev_loss"]) for row in progress.curve]
+    return ranks.index(max(ranks))
+
+
+def _stalled(progress: Progress, settings: Training) -> bool:
+    if not (settings.patience and progress.curve):
+        return False
+    return len(progress.curve) - 1 - _best(progress) >= settings.patience
+
+
+def _check_finite(objective: Objective, progress: Progress) -> None:
+    tensors = [*progress.losses.values(), *objective.model.parameters()]
+    if not all(tensor.isfinite().all() for tensor in tensors):
+        raise UserError(
+            f"training diverged: the loss is not finite by update {progress.updates:,}. "
+            "Lower training.learning_rate, or raise training.warmup."
+        )
+
+
+def _record(progress: Progress, updates_per_epoch: int, rate: float, dev: dict[str, float]) -> None:
+    losses = {name: total.item() / progress.tokens for name, total in progress.losses.items()}
+    epoch = progress.updates / updates_per_epoch
+    where = {"update": progress.updates, "epoch": epoch, "seconds": progress.seconds}
+    progress.curve.append(where | {"learning_rate": rate} | losses | dev)
+    progress.losses, progress.tokens = {}, 0
+    figures = ", ".join(f"{name} {value:.3f}" for name, value in (losses | dev).items())
+    log.info(f"epoch {epoch:.4g}, update {progress.updates:,}, {progress.seconds:.0f} s: {figures}")

@@ -1,0 +1,34 @@
+"""How long to train, and at what learning rate."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from uvr_nmt.settings import LEARNING_RATES, WARMUPS, Model, Training
+
+
+@dataclass(frozen=True)
+class Schedule:
+    updates: int
+    warmup: int
+    peak: float
+    decay: str
+
+    @classmethod
+    def of(cls, training: Training, model: Model, updates_per_epoch: int) -> Self:
+        by_epochs = training.max_epochs and training.max_epochs * updates_per_epoch
+        updates = min(limit for limit in (by_epochs, training.max_updates) if limit)
+        return cls(
+            updates=updates,
+            warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),
+            peak=training.learning_rate or LEARNING_RATES[model.size],
+            decay=training.schedule,
+        )
+
+    def rate(self, update: int) -> float:
+        """The learning rate of an update, counting from 1."""
+        if update <= self.warmup:
+            return self.peak * update / self.warmup
+        if self.decay == "inverse_sqrt":
+            return self.peak * math.sqrt(self.warmup / update)
+        return self.peak * (self.updates + 1 - update) / (self.updates + 1 - self.warmup)
