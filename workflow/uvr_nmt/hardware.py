@@ -1,13 +1,22 @@
-"""Device, number format and allocator, chosen by what the machine can do."""
+"""Device, number format, allocator and threads, chosen by what the machine can do."""
 
 import ctypes
+import os
 import platform
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
 
 import torch
 
 from uvr_nmt.errors import UserError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+MAX_WORKERS = 2  # each holds the interpreter lock for part of its time
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -30,10 +39,42 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from giving large tensors back to the kernel, only to fault them in again."""
+def tune_memory() -> None:
+    """Make the process reuse freed memory. Call it before the first matrix product."""
+    # oneDNN keeps a kernel for each of the last 1,024 shapes. Batch shapes seldom come back, and
+    # the kept kernels fragment the heap until it is twice the size.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
-        m_trim_threshold, m_mmap_max = -1, -4  # from malloc.h
+        # glibc gives large blocks back to the kernel, only to fault them in again at the next step.
+        m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8  # from malloc.h
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(m_trim_threshold, 1 << 30)
         mallopt(m_mmap_max, 0)
+        mallopt(m_arena_max, 1)
+
+
+def worker_count(device: torch.device) -> int:
+    return min(torch.get_num_threads(), MAX_WORKERS) if device.type == "cpu" else 1
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T], device: torch.device) -> Iterator[R]:
+    """`map`, with a CPU's cores shared out between items, and not within each operation.
+
+    A small model's operations are too short to be worth waking other cores for.
+    """
+    workers = worker_count(device)
+    if workers == 1 or len(items) == 1:
+        return map(work, items)
+    return _pool(os.getpid(), workers, torch.get_num_threads()).map(work, items)
+
+
+@cache
+def _pool(pid: int, workers: int, threads: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a fork inherits the pool but not its threads."""
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count, so make that call now
+        torch.set_num_threads(threads // workers)
+
+    return ThreadPoolExecutor(workers, initializer=take_share)

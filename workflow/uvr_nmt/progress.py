@@ -1,6 +1,7 @@
 """Progress of long work: a bar on a terminal, and a line now and then in a log."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,13 @@ from rich.progress import MofNCompleteColumn, Progress
 LOG_EVERY_SECONDS = 60
 
 log = logging.getLogger(__name__)
+
+
+class LogHandler(logging.Handler):
+    """Looks up standard error for each line, because a live bar replaces it to stay below them."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -37,6 +37,10 @@ def read_lines(path: Path) -> Iterator[str]:
         raise UserError(f"{path}: cannot be read ({cause})") from None
 
 
+def count_lines(path: Path) -> int:
+    return sum(1 for _ in read_lines(path))
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads("\n".join(read_lines(path)))
@@ -52,7 +56,7 @@ def read_aligned(*paths: Path) -> Iterator[tuple[str, ...]]:
             blank_rows += 1
             continue
         if None in row:
-            counts = (f"{path} has {sum(1 for _ in read_lines(path)):,} lines" for path in paths)
+            counts = (f"{path} has {count_lines(path):,} lines" for path in paths)
             raise UserError(f"files of unequal length must pair line by line: {', '.join(counts)}")
         if blank_rows:
             yield from [("",) * len(paths)] * blank_rows

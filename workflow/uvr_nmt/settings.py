@@ -232,7 +232,7 @@ SYSTEMS = {
 
 # Base and big are from Vaswani et al. (2017); tiny's shape is from Wu et al. (2021).
 SIZES: dict[str, dict[str, Any]] = {
-    "tiny": {"layers": 4, "width": 128, "feed_forward": 256, "heads": 4, "dropout": 0.1},
+    "tiny": {"layers": 4, "width": 128, "feed_forward": 256, "heads": 4, "dropout": 0.2},
     "base": {"layers": 6, "width": 512, "feed_forward": 2048, "heads": 8, "dropout": 0.1},
     "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
 }

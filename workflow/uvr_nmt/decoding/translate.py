@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from uvr_nmt.decoding.search import beam_search
+from uvr_nmt.decoding.search import Hypothesis, beam_search
+from uvr_nmt.hardware import side_by_side
 from uvr_nmt.models.inputs import SentenceImages, to_device, token_batches
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Decoding
@@ -15,7 +16,6 @@ from uvr_nmt.text.sequences import Sequences
 BATCH_TOKENS = {"cpu": 10_000, "cuda": 80_000}
 
 
-@torch.inference_mode()
 def translate_ids(
     model: Transformer,
     sources: Sequences,
@@ -30,22 +30,24 @@ def translate_ids(
     max_lengths = (words * settings.max_length_ratio).astype(np.int64) + settings.max_length_extra
     order = np.argsort(words, kind="stable")
     order = order[words[order] > 0]
-    outputs: list[list[int]] = [[] for _ in range(len(sources))]
-    for batch in token_batches(words[order] + 1, BATCH_TOKENS[device.type] // settings.beam):
-        rows = order[batch]
+    cuts = token_batches(words[order] + 1, BATCH_TOKENS[device.type] // settings.beam)
+    batches = [order[cut] for cut in reversed(cuts)]  # longest first, so that workers end together
+
+    @torch.inference_mode()
+    def search(rows: np.ndarray) -> list[list[Hypothesis]]:
         state = model.start(
             to_device(sources.padded(rows), device),
             images.gather(rows, device, dtype) if images else None,
         )
-        results = beam_search(
-            model.step,
-            state,
-            torch.full((len(rows),), start_token, device=device),
-            to_device(max_lengths[rows], device),
-            settings.beam,
-            settings.length_penalty,
-        )
+        start = torch.full((len(rows),), start_token, device=device)
+        limits = to_device(max_lengths[rows], device)
+        return beam_search(model.step, state, start, limits, settings.beam, settings.length_penalty)
+
+    outputs: list[list[int]] = [[] for _ in range(len(sources))]
+    done = 0
+    for rows, results in zip(batches, side_by_side(search, batches, device), strict=True):
         for row, hypotheses in zip(rows.tolist(), results, strict=True):
             outputs[row] = hypotheses[0].tokens
-        on_progress(batch.stop)
+        done += len(rows)
+        on_progress(done)
     return outputs

@@ -21,7 +21,11 @@ class Architecture:
 
     @classmethod
     def of(
-        cls, model: Model, vocabulary: int, image_width: int | None = None, fusion: Fusion = Fusion()
+        cls,
+        model: Model,
+        vocabulary: int,
+        image_width: int | None = None,
+        fusion: Fusion = Fusion(),
     ) -> Self:
         return cls(
             vocabulary=vocabulary,

@@ -1,13 +1,32 @@
 """Encoder and decoder layers. B is sentences, S source and T target positions, H heads."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uvr_nmt.models.architecture import Architecture
+
+
+class _Noise(threading.local):
+    """Each thread's own source of dropout, so that results do not depend on their timing."""
+
+    def __init__(self) -> None:
+        self.bits = np.random.SFC64(torch.initial_seed())
+
+
+_noise = _Noise()
+
+
+def seed_dropout(seed: np.random.SeedSequence, device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.manual_seed(int(seed.generate_state(1)[0]))
+    else:
+        _noise.bits = np.random.SFC64(seed)
 
 
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:
@@ -18,8 +37,8 @@ def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     # On a CPU, torch draws one random number for each element. One for every eight is enough,
     # at the price of rounding p to a multiple of 1/256.
     dropped = round(p * 256)
-    words = torch.empty((x.numel() + 7) // 8, dtype=torch.int64).random_(-(2**63), None)
-    keep = words.view(torch.uint8)[: x.numel()].view(x.shape).ge_(dropped)
+    noise = _noise.bits.random_raw((x.numel() + 7) // 8).view(np.uint8)[: x.numel()]
+    keep = torch.from_numpy((noise >= dropped).view(np.uint8)).view(x.shape)
     return x * keep.to(x.dtype).mul_(256 / (256 - dropped))
 
 
@@ -29,7 +48,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, p: float) ->
         return F.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), p)
     # At sentence lengths, torch's fused CPU kernel trains ten times slower than this in bf16.
     scores = torch.add(bias.to(query.dtype), query @ key.mT, alpha=query.shape[-1] ** -0.5)
-    return dropout(scores.softmax(-1), p, training=True) @ value
+    # Softmax along short rows cannot use SIMD registers, but across many rows it can.
+    weights = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous().view_as(scores)
+    return dropout(weights, p, training=True) @ value
 
 
 @dataclass
@@ -64,7 +85,8 @@ class Attention(nn.Module):
         if cache:
             cache.key_value = key_value
         query = self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        mixed = attend(query, *key_value.unbind(), bias, self.dropout if self.training else 0)
+        key, value = key_value.unbind()
+        mixed = attend(query, key, value, bias, self.dropout if self.training else 0)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
 
@@ -101,10 +123,14 @@ class Layer(nn.Module):
         memory_bias: Tensor | None = None,
         caches: tuple[Cache, Cache] | tuple[None, None] = (None, None),
     ) -> Tensor:
-        x = self.residual(x, self.self_norm, lambda x: self.self_attention(x, bias, None, caches[0]))
+        x = self.residual(
+            x, self.self_norm, lambda x: self.self_attention(x, bias, None, caches[0])
+        )
         if memory is not None:
             x = self.residual(
-                x, self.cross_norm, lambda x: self.cross_attention(x, memory_bias, memory, caches[1])
+                x,
+                self.cross_norm,
+                lambda x: self.cross_attention(x, memory_bias, memory, caches[1]),
             )
         return self.residual(x, self.feed_forward_norm, self.feed_forward)
 

@@ -36,12 +36,12 @@ class Subwords:
         self._ids = {piece: id_ for id_, piece in enumerate(counts, len(SPECIALS))}
         self._ranks = {pair: rank for rank, pair in reversed(list(enumerate(merges)))}
         self._halves = {left + right: (left, right) for left, right in self._ranks}
-        self._word_ids = Memo(lambda word: tuple(self._ids[piece] for piece in self._split(word)))
+        self._word_ids = Memo(self._encode_word)
 
     @classmethod
     def learn(cls, words: Mapping[str, int], merges: int) -> Self:
         """Learn from word counts. Every character gets a piece, inside a word and at its end."""
-        words = {RESERVED.sub(_spell, word): count for word, count in words.items()}
+        words = {_hide_reserved(word): count for word, count in words.items()}
         unfiltered = cls(_learn_merges(words, merges), {})
         counts: Counter[str] = Counter()
         for word, count in words.items():
@@ -90,9 +90,9 @@ class Subwords:
             start = end
         yield ids[start:]
 
-    def _split(self, word: str) -> list[str]:
-        word = RESERVED.sub(_spell, word)
-        return self._apply("".join(c if c in self._ids else f"{ESCAPE}{ord(c):x};" for c in word))
+    def _encode_word(self, word: str) -> tuple[int, ...]:
+        word = "".join(c if c in self._ids else _spell(c) for c in _hide_reserved(word))
+        return tuple(self._ids[piece] for piece in self._apply(word))
 
     def _apply(self, word: str) -> list[str]:
         # Given the vocabulary, subword-nmt undoes merges whose result is not in it.
@@ -111,8 +111,12 @@ def _learn_merges(words: Mapping[str, int], merges: int) -> list[tuple[str, str]
     return [(left, right) for left, right in map(str.split, codes.getvalue().split("\n")[1:-1])]
 
 
-def _spell(match: re.Match[str]) -> str:
-    return f"{ESCAPE}{ord(match[0]):x};"
+def _hide_reserved(word: str) -> str:
+    return RESERVED.sub(lambda match: _spell(match[0]), word)
+
+
+def _spell(character: str) -> str:
+    return f"{ESCAPE}{ord(character):x};"
 
 
 def _unspell(match: re.Match[str]) -> str:

@@ -21,6 +21,7 @@ class Tokeniser:
         """The line's tokens, separated by single spaces."""
         line = unicodedata.normalize("NFC", line.lower() if self.settings.lowercase else line)
         if self.settings.tokeniser == "moses":
+            # Moses's scripts see the line end, and one rule for closing quotes depends on it.
             line = self._moses.tokenize(self._normaliser.normalize(line + "\n"), return_str=True)
         return " ".join(line.split())
 
@@ -28,6 +29,12 @@ class Tokeniser:
         if self.settings.tokeniser == "none":
             return tokens
         return self._detokeniser.detokenize(tokens.split())
+
+    def unescape(self, line: str) -> str:
+        """Undo Moses's escapes, if `tokenise` would add them again."""
+        if self.settings.tokeniser == "none" or "&" not in line:
+            return line
+        return self._detokeniser.unescape_xml(line)
 
     @cached_property
     def _detokeniser(self) -> MosesDetokenizer:

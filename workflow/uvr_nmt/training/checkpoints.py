@@ -20,6 +20,11 @@ class Progress:
     losses: dict[str, Tensor] = field(default_factory=dict)
     curve: list[dict[str, float]] = field(default_factory=list)  # one row for each validation
 
+    def add(self, losses: Mapping[str, Tensor], tokens: int) -> None:
+        self.tokens += tokens
+        for name, loss in losses.items():
+            self.losses[name] = self.losses.get(name, 0) + loss
+
 
 class Stateful(Protocol):
     def state_dict(self) -> dict[str, Any]: ...

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-import numpy as np
 import torch
 
 from uvr_nmt.errors import UserError
@@ -13,18 +12,13 @@ from uvr_nmt.settings import Training
 from uvr_nmt.training.checkpoints import Checkpoints, Progress, Stateful
 from uvr_nmt.training.objective import Objective
 from uvr_nmt.training.schedule import Schedule
+from uvr_nmt.training.step import B, HasTokens, Step
 
 SAVE_EVERY_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
 
-class HasTokens(Protocol):
-    @property
-    def tokens(self) -> int: ...
-
-
-B = TypeVar("B", bound=HasTokens)
 B_co = TypeVar("B_co", bound=HasTokens, covariant=True)
 
 
@@ -50,9 +44,8 @@ def train(
 
     `validate` gives `dev_bleu`, which chooses the weights, and `dev_loss`, which breaks ties.
     """
-    device = next(objective.model.parameters()).device
-    scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
-    parts: dict[str, Stateful] = {"model": objective.model, "scaler": scaler}
+    step = Step(objective, dtype)
+    parts: dict[str, Stateful] = {"model": objective.model, "scaler": step.scaler}
     parts |= {f"optimiser{i}": optimiser for i, optimiser in enumerate(objective.optimisers)}
     progress = checkpoints.resume(parts)
     if progress.updates:
@@ -62,12 +55,11 @@ def train(
 
     while progress.updates < schedule.updates and not _stalled(progress, settings):
         began = time.monotonic()
-        # Dropout depends on the seed and the update alone, so no generator state is saved.
-        torch.manual_seed(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0])
         update = batches.update(*divmod(progress.updates, batches.updates_per_epoch))
         progress.updates += 1
         rate = schedule.rate(progress.updates)
-        take_step(objective, update, rate / schedule.peak, dtype, scaler, progress)
+        losses = step(update, rate / schedule.peak, seed=(seed, progress.updates))
+        progress.add(losses, tokens=sum(batch.tokens for batch in update))
         progress.seconds += time.monotonic() - began
 
         validating = progress.updates % interval == 0 or progress.updates == schedule.updates
@@ -88,34 +80,6 @@ def train(
     objective.model.load_state_dict(checkpoints.average(chosen_updates(progress, settings)))
     objective.model.eval()
     return progress
-
-
-def take_step(
-    objective: Objective[B],
-    update: Sequence[B],
-    rate_factor: float,
-    dtype: torch.dtype,
-    scaler: torch.amp.GradScaler,
-    progress: Progress,
-) -> None:
-    """One update, on the loss averaged over all the tokens of all its batches."""
-    if not objective.model.training:
-        objective.model.train()
-    device = next(objective.model.parameters()).device
-    tokens = sum(batch.tokens for batch in update)
-    for batch in update:
-        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            losses = objective.losses(batch)
-        scaler.scale(torch.stack(list(losses.values())).sum() / tokens).backward()
-        for name, loss in losses.items():
-            progress.losses[name] = progress.losses.get(name, 0) + loss.detach()
-    progress.tokens += tokens
-    for optimiser in objective.optimisers:
-        for group in optimiser.param_groups:
-            group["lr"] = optimiser.defaults["lr"] * rate_factor
-        scaler.step(optimiser)
-        optimiser.zero_grad()
-    scaler.update()
 
 
 def chosen_updates(progress: Progress, settings: Training) -> list[int]:

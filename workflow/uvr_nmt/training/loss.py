@@ -36,9 +36,10 @@ class _Loss(torch.autograd.Function):
         differentiate: bool,
     ) -> Tensor:
         vocabulary = len(weight)
+        wide = torch.promote_types(weight.dtype, torch.float32)  # for sums
         low_weight = weight.to(dtype)
         # The uniform part of the target touches every logit equally, so it needs only means.
-        mean_weight, sum_states = weight.mean(0), states.sum(0, dtype=weight.dtype)
+        mean_weight, sum_states = weight.mean(0, dtype=wide), states.sum(0, dtype=wide)
         loss = -smoothing * (sum_states @ mean_weight)
         state_gradients = []
         weight_gradient = (sum_states * (-smoothing / vocabulary)).repeat(vocabulary, 1)
@@ -50,9 +51,9 @@ class _Loss(torch.autograd.Function):
             logits = x @ low_weight.T
             # Small probabilities underflow in fp16, though not in bf16.
             p = logits.softmax(1, dtype=torch.float32 if dtype == torch.float16 else dtype)
-            gold_p = p.gather(1, gold).to(weight.dtype)
+            gold_p = p.gather(1, gold).to(wide)
             loss -= gold_p.clamp_min(torch.finfo(p.dtype).tiny).log().sum()
-            loss += smoothing * logits.gather(1, gold).sum(dtype=weight.dtype)
+            loss += smoothing * logits.gather(1, gold).sum(dtype=wide)
             if differentiate:
                 slope = p.scatter_(1, gold, (gold_p - (1 - smoothing)).to(p.dtype)).to(dtype)
                 state_gradients.append(slope @ low_weight)
@@ -62,6 +63,6 @@ class _Loss(torch.autograd.Function):
         return loss
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         state_gradient, weight_gradient = ctx.gradients
         return state_gradient * scale, weight_gradient * scale, None, None, None, None

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uvr_nmt.models.inputs import token_batches
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Training
-from uvr_nmt.training.batches import Batch
+from uvr_nmt.training.batches import Batch, Pairs
 from uvr_nmt.training.loss import smoothed_cross_entropy
 
 B = TypeVar("B")
@@ -28,14 +30,29 @@ def translation_loss(model: Transformer, batch: Batch, smoothing: float) -> Tens
     return smoothed_cross_entropy(states, model.embedding.weight, batch.targets, smoothing)
 
 
+@torch.inference_mode()
+def mean_loss(model: Transformer, pairs: Pairs, batch_tokens: int) -> float:
+    """Cross-entropy for each target token, in nats and with no smoothing."""
+    weight = model.embedding.weight
+    lengths = np.maximum(pairs.source.lengths(), pairs.target.lengths())
+    order = np.argsort(lengths, kind="stable")
+    batches = (
+        pairs.batch(order[cut], weight.device, weight.dtype)
+        for cut in token_batches(lengths[order], batch_tokens)
+    )
+    return sum(translation_loss(model, b, 0).item() for b in batches) / len(pairs.target.ids)
+
+
 def supervised(model: Transformer, settings: Training, learning_rate: float) -> Objective[Batch]:
     matrices = [parameter for parameter in model.parameters() if parameter.ndim > 1]
     vectors = [parameter for parameter in model.parameters() if parameter.ndim == 1]
     adam = torch.optim.AdamW(
-        [{"params": matrices, "weight_decay": settings.weight_decay}, {"params": vectors}],
+        [
+            {"params": matrices, "weight_decay": settings.weight_decay},
+            {"params": vectors, "weight_decay": 0.0},
+        ],
         lr=learning_rate,
         betas=(0.9, 0.98),
-        weight_decay=0,
         fused=True,
     )
     return Objective(

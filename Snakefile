@@ -1,0 +1,29 @@
+"""From a parallel corpus and captioned photos to trained models and scores.
+
+`snakemake --cores all` runs the demo in config.yaml, and `--configfile FILE` runs another config.
+"""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    input:
+        PLAN.targets,
+    default_target: True
+
+
+include: "workflow/rules/sources.smk"
+include: "workflow/rules/text.smk"
+include: "workflow/rules/images.smk"
+include: "workflow/rules/retrieval.smk"
+include: "workflow/rules/models.smk"
+include: "workflow/rules/results.smk"
+
+
+onsuccess:
+    show_scores()

@@ -1,0 +1,8 @@
+# Multi30K English-German with the tiny model: `text` beside `vr`, on a laptop's CPU.
+# The recipe was chosen on val. docs/results.md has the scores.
+
+experiments:
+  - {corpus: multi30k-en-de, systems: [text, vr], seeds: [1]}
+
+images: multi30k
+tokenising: {lowercase: true} # as in all published Multi30K scores

@@ -1,0 +1,65 @@
+rule score:
+    """Score one translation with sacreBLEU."""
+    input:
+        needs("score"),
+    output:
+        WORK / "score/{job}/score.json",
+    log:
+        LOGS / "score/{job}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("score"),
+    shell:
+        STAGE
+
+
+rule scores:
+    """Gather all scores in one table."""
+    input:
+        needs("scores"),
+    output:
+        RESULTS / "scores.tsv",
+    log:
+        LOGS / "scores.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("scores"),
+        key=key("scores"),
+    shell:
+        STAGE
+
+
+rule publish_model:
+    """Put a finished model under its corpus, system and seed."""
+    input:
+        needs("publish_model"),
+    output:
+        directory(RESULTS / "models/{run}"),
+    log:
+        LOGS / "publish_model/{run}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("publish_model"),
+        key=key("publish_model"),
+    shell:
+        STAGE
+
+
+rule publish_translation:
+    """Put a translation under its corpus, system and seed."""
+    input:
+        needs("publish_translation"),
+    output:
+        RESULTS / "translations/{run}/{test}.txt",
+    log:
+        LOGS / "publish_translation/{run}/{test}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("publish_translation"),
+        key=key("publish_translation"),
+    shell:
+        STAGE

@@ -1,0 +1,154 @@
+"""From a user's YAML to checked settings for each corpus and system."""
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from uvr_nmt import settings
+from uvr_nmt.errors import UserError
+from uvr_nmt.settings import SYSTEMS, Config, Recipe, shape_of
+
+# These become folder names, so they hold no separator and start with no dot.
+NAME = re.compile(r"\w[\w.+-]{0,79}")
+RECIPE_KEYS = {field.name for field in dataclasses.fields(Recipe)}
+
+T = TypeVar("T")
+Raw = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Resolved:
+    config: Config
+    recipes: list[dict[str, Recipe]]  # for each experiment, by system
+
+
+def load_config(given: Raw, file: Path | None, demo: Path, presets: Path) -> Resolved:
+    """Resolve `given`, which is the user's `file` with `--config` merged over it.
+
+    Later ones win: defaults, the preset extended, the file, `--config`, the experiment, the system.
+    """
+    origin = f"{file or demo} or --config"
+    if not given.keys() & {"experiments", "extends", "corpora"}:
+        given = merge(_read_yaml(demo), given)
+    elif file:
+        given = {"name": file.stem, **given}
+    try:
+        raw = _with_preset(given, presets)
+        config = _validate(Config, raw)
+        _check_names(config)
+        recipes = [
+            {name: _recipe(raw, overrides, name) for name in experiment.systems}
+            for experiment, overrides in zip(config.experiments, raw["experiments"], strict=True)
+        ]
+    except UserError as error:
+        raise UserError(f"in {origin}: {error}") from None
+    return Resolved(config, recipes)
+
+
+def merge(*layers: Raw) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both else value
+    return merged
+
+
+def choose(kind: str, name: str, options: Mapping[str, T]) -> T:
+    if name not in options:
+        raise UserError(f"unknown {kind} `{name}`. Choose from: {', '.join(sorted(options))}")
+    return options[name]
+
+
+def _read_yaml(path: Path) -> Raw:
+    return yaml.safe_load(path.read_bytes())
+
+
+def _with_preset(raw: Raw, presets: Path) -> Raw:
+    if not raw.get("extends"):
+        return raw
+    preset = choose("preset", str(raw["extends"]), {p.stem: p for p in presets.glob("*.yaml")})
+    return merge(_with_preset(_read_yaml(preset), presets), raw)
+
+
+def _recipe(raw: Raw, experiment: Raw, system: str) -> Recipe:
+    systems = {str(name): value for name, value in raw.get("systems", {}).items()}
+    layers = merge(raw, experiment, _system(system, merge(SYSTEMS, systems)))
+    recipe = _validate(Recipe, {key: layers[key] for key in layers.keys() & RECIPE_KEYS})
+    shape = shape_of(recipe.model)
+    if shape["width"] % shape["heads"]:
+        raise UserError(f"model.width {shape['width']} is no multiple of {shape['heads']} heads")
+    if not (recipe.training.max_epochs or recipe.training.max_updates):
+        raise UserError("training needs max_epochs or max_updates")
+    return recipe
+
+
+def _system(name: str, systems: Raw, seen: tuple[str, ...] = ()) -> Raw:
+    if name in seen:
+        raise UserError(f"systems extend each other in a circle: {' → '.join([*seen, name])}")
+    own = choose("system", name, systems)
+    if own.get("extends") is None:
+        return own
+    return merge(_system(str(own["extends"]), systems, (*seen, name)), own)
+
+
+def _check_names(config: Config) -> None:
+    names = [config.name, *config.corpora, *config.systems]
+    for corpus in config.corpora.values():
+        names += [corpus.source, corpus.target, *corpus.tests]
+    for name in names:
+        if not NAME.fullmatch(name):
+            raise UserError(
+                f"`{name}` cannot be a name. Use up to 80 letters, digits and `_`, "
+                "and after the first also `.`, `+` and `-`."
+            )
+    if any(seed < 0 for experiment in config.experiments for seed in experiment.seeds):
+        raise UserError("seeds cannot be negative")
+
+
+def _validate(kind: type[T], raw: Raw) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(raw)
+    except ValidationError as error:
+        raise UserError("\n".join(dict.fromkeys(_explain(error.errors())))) from None
+
+
+def _explain(errors: list[ErrorDetails]) -> Iterator[str]:
+    for error in errors:
+        last = error["loc"][-1]
+        if last == "str" and isinstance(error["input"], Mapping):
+            continue  # `images` is a name or a mapping, and was given as a mapping
+        where = ".".join(str(part) for part in error["loc"] if part not in ("str", "Collection"))
+        if error["type"] == "unexpected_keyword_argument":
+            yield f"unknown setting `{where}`{_suggestion(str(last))}"
+        elif error["type"] == "missing":
+            yield f"`{where}` is missing"
+        elif error["type"] == "string_type" and isinstance(error["input"], bool):
+            yield f"`{where}`: YAML reads no, yes, on and off as true or false. Put it in quotes."
+        elif error["type"] == "dataclass_type":
+            yield f"`{where}` must be a mapping of settings, not {error['input']!r}"
+        else:
+            yield f"`{where}`: {error['msg']}, not {error['input']!r}"
+
+
+def _suggestion(key: str) -> str:
+    known = {
+        field.name
+        for kind in vars(settings).values()
+        if dataclasses.is_dataclass(kind)
+        for field in dataclasses.fields(kind)
+    }
+    nearest = difflib.get_close_matches(key, known, n=1)
+    if not nearest:
+        return ""
+    if nearest[0] == key:
+        return ". It belongs in another section: see docs/settings.md."
+    return f". Did you mean `{nearest[0]}`?"

@@ -1,0 +1,1 @@
+"""A model folder: JSON, safetensors and plain data files, from which no code runs."""

@@ -1,0 +1,53 @@
+"""`model.json`, which says what a model folder holds. Reading it needs no torch."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from uvr_nmt.atomic import write_json
+from uvr_nmt.formats import read_versioned
+from uvr_nmt.models.architecture import Architecture
+from uvr_nmt.settings import Decoding, ImageSource, Retrieval, Tokenising
+
+FORMAT = 1
+MANIFEST, WEIGHTS = "model.json", "model.safetensors"
+FEATURES, RESNET = "image_features.npy", "resnet50.safetensors"
+
+
+@dataclass(frozen=True)
+class Language:
+    tokenising: Tokenising
+    start_token: int  # the decoder's first input when it writes this language
+    subwords: str = "subwords"  # the subfolder with its vocabulary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    architecture: Architecture
+    parameters: int
+    languages: dict[str, Language]
+    directions: list[tuple[str, str]]  # source and target
+    image_source: ImageSource
+    retrieval: Retrieval | None
+    decoding: Decoding  # what `Translator` does unless told otherwise
+    training: dict[str, Any]  # a record for people; nothing reads it
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with read_versioned(folder / MANIFEST, FORMAT, "model") as stored:
+            return cls(
+                architecture=Architecture(**stored["architecture"]),
+                parameters=stored["parameters"],
+                languages={
+                    code: Language(**entry | {"tokenising": Tokenising(**entry["tokenising"])})
+                    for code, entry in stored["languages"].items()
+                },
+                directions=[(source, target) for source, target in stored["directions"]],
+                image_source=stored["image_source"],
+                retrieval=stored["retrieval"] and Retrieval(**stored["retrieval"]),
+                decoding=Decoding(**stored["decoding"]),
+                training=stored["training"],
+            )
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)})

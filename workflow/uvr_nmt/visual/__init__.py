@@ -1,0 +1,1 @@
+"""Topics, the topic-image lookup table, retrieval and image features."""
