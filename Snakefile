@@ -1,7 +1,5 @@
-"""From a parallel corpus and captioned photos to trained models and scores.
-
-`snakemake --cores all` runs the demo in config.yaml, and `--configfile FILE` runs another config.
-"""
+# From a parallel corpus and captioned photos to trained models and scores.
+# `snakemake --cores all` runs the demo in config.yaml, and `--configfile FILE` runs another config.
 
 from snakemake.utils import min_version
 
@@ -12,9 +10,9 @@ include: "workflow/rules/common.smk"
 
 
 rule all:
+    default_target: True
     input:
         PLAN.targets,
-    default_target: True
 
 
 include: "workflow/rules/sources.smk"

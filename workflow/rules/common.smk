@@ -1,4 +1,4 @@
-"""The plan, and the few functions by which rules read it."""
+# The plan, and the few functions by which rules read it.
 
 import shlex
 import sys

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import lzma
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -32,7 +31,9 @@ def read_lines(path: Path) -> Iterator[str]:
     try:
         with xopen(path, "rb", threads=0) as file:
             yield from decode_lines(file, path)
-    except (OSError, EOFError, lzma.LZMAError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # each decompressor has error classes of its own
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"{path}: cannot be read ({cause})") from None
 

@@ -1,0 +1,102 @@
+"""What several test files share."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+import yaml
+
+from uvr_nmt.atomic import write_lines
+from uvr_nmt.config import load_config
+from uvr_nmt.models.architecture import Architecture
+from uvr_nmt.models.transformer import Transformer
+from uvr_nmt.plan import make_plan
+from uvr_nmt.reading import read_lines
+from uvr_nmt.settings import Fusion, Model
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+CPU = torch.device("cpu")
+
+
+def small_model(vocabulary=20, image_width=None, interpolate=False, seed=0, **shape):
+    torch.manual_seed(seed)
+    shape = {"layers": 2, "width": 16, "feed_forward": 32, "heads": 2} | shape
+    fusion = Fusion(interpolate=interpolate)
+    return Transformer(Architecture.of(Model(**shape), vocabulary, image_width, fusion)).eval()
+
+
+def uvr(*arguments, stdin="", cwd=None):
+    command = [Path(sys.executable).with_name("uvr"), *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=cwd)
+
+
+def snakemake(*arguments, cwd):
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2"]
+    return subprocess.run(
+        [*command, *map(str, arguments)],
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+
+
+def resolve(config, file=None):
+    return load_config(config, file, ROOT / "config.yaml", ROOT / "workflow" / "presets")
+
+
+def read_tsv(path):
+    return list(csv.DictReader(read_lines(path), delimiter="\t"))
+
+
+class Project:
+    """A user's folder: a small corpus with photos, and a config that takes seconds."""
+
+    def __init__(self, folder, scenes, resnet_weights):
+        self.folder, self.data, self.results = folder, folder / "mine", folder / "results" / "toy"
+        shutil.copytree(scenes, self.data)
+        photos = sorted(set(read_lines(self.data / "captions.images")))
+        splits = {}
+        for split, names in (("train", photos[:4]), ("dev", photos[-2:]), ("test", photos[-2:])):
+            lines = len(list(read_lines(self.data / f"{split}.en")))
+            write_lines(self.data / f"{split}.images", (names * lines)[:lines])
+            splits[split] = {
+                "source": str(self.data / f"{split}.en"),
+                "target": str(self.data / f"{split}.de"),
+                "image_ids": str(self.data / f"{split}.images"),
+                "photos": str(self.data / "photos"),
+            }
+        tests = {"held_out": splits.pop("test")}
+        self.config = {
+            "name": "toy",
+            "corpora": {"toy": {"source": "en", "target": "de", **splits, "tests": tests}},
+            "experiments": [{"corpus": "toy", "systems": ["text", "vr"]}],
+            "images": {
+                "captions": str(self.data / "captions.en"),
+                "image_ids": str(self.data / "captions.images"),
+                "photos": str(self.data / "photos"),
+            },
+            "resnet_weights": str(resnet_weights),
+            "cache_dir": str(folder / "cache"),
+            "bpe": {"merges": 100},
+            "model": {"layers": 1, "width": 32, "feed_forward": 64, "heads": 2, "dropout": 0.1},
+            "training": {"max_updates": 120, "batch_tokens": 400, "validate_every": 60},
+            "decoding": {"beam": 3, "precision": "fp32"},
+        }
+
+    def edit(self, name, change):
+        write_lines(self.data / name, change(list(read_lines(self.data / name))))
+
+    def plan(self):
+        return make_plan(resolve(self.config))
+
+    def run(self, *arguments):
+        (self.folder / "toy.yaml").write_text(yaml.safe_dump(self.config))
+        return snakemake(*arguments, "--configfile", "toy.yaml", cwd=self.folder)
+
+    def model(self, system, corpus="toy"):
+        return self.results / "models" / corpus / system / "seed1"

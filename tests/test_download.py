@@ -1,0 +1,64 @@
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support import snakemake
+from uvr_nmt.corpora.catalog import Download
+from uvr_nmt.corpora.download import fetch
+from uvr_nmt.reading import sha256
+
+
+@pytest.fixture
+def served(tmp_path):
+    """A folder, and its address on a loopback server."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def tokenise_multi30k(folder, mirror):
+    experiments = "experiments=[{corpus: multi30k-en-de, systems: [text]}]"
+    config = ["name=x", experiments, "cache_dir=cache", f"mirror={mirror}"]
+    return snakemake("--until", "tokenise", "--config", *config, cwd=folder)
+
+
+def test_just_the_wanted_member_of_an_archive_is_kept(served, tmp_path):
+    folder, url = served
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        for name in ("val2017/1.jpg", "val2017/2.jpg", "val2017x/3.jpg"):
+            archive.writestr(name, name)
+    out = tmp_path / "out"
+    fetch(Download(f"{url}/a.zip", sha256(folder / "a.zip"), "val2017"), out, tmp_path)
+    assert sorted(path.name for path in out.rglob("*")) == ["1.jpg", "2.jpg", "val2017"]
+
+
+def test_multi30k_downloads_and_matches_its_hashes(shared, served, tmp_path):
+    folder, url = served
+    for path in shared.glob("multi30k/data/task1/[ri]*/*"):
+        (folder / path.name).symlink_to(path)
+    result = tokenise_multi30k(tmp_path, url)
+    assert result.returncode == 0, result.stdout
+    assert "read 29,000" in result.stdout
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "failed (404"), (b"<html>", "sha256")])
+def test_a_failed_or_wrong_download_stops_the_run(served, tmp_path, content, cause):
+    folder, url = served
+    if content:
+        for split in ("train", "val", "test_2016_flickr", "test_2017_flickr", "test_2017_mscoco"):
+            for suffix in ("en.gz", "de.gz", "txt"):
+                (folder / f"{split}.{suffix}").write_bytes(content)
+    result = tokenise_multi30k(tmp_path, url)
+    assert result.returncode == 1
+    assert cause in result.stdout
+    assert "put it at data/multi30k/data/task1/" in result.stdout
+    assert "Traceback" not in result.stdout
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
