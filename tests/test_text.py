@@ -4,19 +4,25 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from sacremoses import MosesPunctNormalizer, MosesTokenizer
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from uvr_nmt.corpora.clean import reason_to_drop
 from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Cleaning, Tokenising
+from uvr_nmt.text.moses import Moses
 from uvr_nmt.text.sequences import Sequences, write_sequences
 from uvr_nmt.text.special import EOS, PAD, UNK
 from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import Tokeniser
 
+LANGUAGES = ["en", "de", "fr", "sw"]
+MOSES = {language: Moses(language) for language in LANGUAGES}
+SACREMOSES = {code: (MosesPunctNormalizer(code), MosesTokenizer(code)) for code in LANGUAGES}
+MOSES_PARTS = [*" " * 14, *".,.,'\"`()%:;?!<-aXs5éж字«»’…\t\xa0\r\x01", "No", "Mr", "cm", "DOTMULTI"]
 TEXT = "the lower newer widest low new wider @@ a@@ <unk> </s> x</w> ␛41; . " * 3
 SUBWORDS = Subwords.learn(Counter(TEXT.split()), 60)
 AWKWARD = st.lists(st.sampled_from([*"@ ␛;41aw<>/😀", "</w>", "<unk>", "low"])).map("".join)
@@ -29,6 +35,24 @@ def test_tokens_equal_multi30ks_own(shared, split, language):
     task = shared / "multi30k/data/task1"
     ours = [tokeniser.tokenise(line) for line in read_lines(task / f"raw/{split}.{language}.gz")]
     assert ours == list(read_lines(task / f"tok/{split}.lc.norm.tok.{language}"))
+
+
+def sacremoses_tokens(line, language):
+    normaliser, tokeniser = SACREMOSES[language]
+    return tokeniser.tokenize(normaliser.normalize(line + "\n"))
+
+
+@settings(max_examples=3000)
+@given(st.lists(st.sampled_from(MOSES_PARTS), max_size=12).map("".join), st.sampled_from(LANGUAGES))
+def test_moses_tokens_equal_sacremoses(line, language):
+    assert MOSES[language].tokenise(line).split() == sacremoses_tokens(line, language)
+
+
+@pytest.mark.parametrize("language", ["en", "fr"])
+def test_moses_tokens_equal_sacremoses_on_news(shared, language):
+    lines = list(read_lines(shared / f"news/en-fr/newstest2009.{language}.gz"))
+    ours = [MOSES[language].tokenise(line).split() for line in lines]
+    assert ours == [sacremoses_tokens(line, language) for line in lines]
 
 
 def test_detokenising_restores_ordinary_text():

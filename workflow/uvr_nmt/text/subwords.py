@@ -1,7 +1,5 @@
 """Joint BPE and its vocabulary: tokens to ids and back, with nothing lost."""
 
-import contextlib
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +12,7 @@ from subword_nmt.apply_bpe import encode as apply_bpe
 from uvr_nmt.atomic import write_lines
 from uvr_nmt.reading import read_lines
 from uvr_nmt.text.memo import Memo
+from uvr_nmt.text.merges import Pair, learn_merges
 from uvr_nmt.text.special import EOS, SPECIALS
 
 CODES, VOCABULARY = "bpe.codes", "vocabulary.txt"
@@ -28,7 +27,7 @@ RESERVED = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>)")
 
 
 class Subwords:
-    def __init__(self, merges: Sequence[tuple[str, str]], counts: Mapping[str, int]) -> None:
+    def __init__(self, merges: Sequence[Pair], counts: Mapping[str, int]) -> None:
         self.merges = merges
         self.counts = counts
         self.pieces = [*SPECIALS, *counts]
@@ -42,7 +41,7 @@ class Subwords:
     def learn(cls, words: Mapping[str, int], merges: int) -> Self:
         """Learn from word counts. Every character gets a piece, inside a word and at its end."""
         words = {_hide_reserved(word): count for word, count in words.items()}
-        unfiltered = cls(_learn_merges(words, merges), {})
+        unfiltered = cls(learn_merges(words, merges), {})
         counts: Counter[str] = Counter()
         for word, count in words.items():
             for piece in unfiltered._apply(word):
@@ -98,17 +97,6 @@ class Subwords:
         # Given the vocabulary, subword-nmt undoes merges whose result is not in it.
         *inner, last = apply_bpe(word, self._ranks, self._halves, self._ids, CONTINUES, (0, 2), {})
         return [*(piece + CONTINUES for piece in inner), last]
-
-
-def _learn_merges(words: Mapping[str, int], merges: int) -> list[tuple[str, str]]:
-    from subword_nmt.learn_bpe import learn_bpe
-
-    if all(len(word) < 2 for word in words):
-        return []
-    codes = io.StringIO()
-    with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
-        learn_bpe((f"{word} {n}" for word, n in words.items()), codes, merges, is_dict=True)
-    return [(left, right) for left, right in map(str.split, codes.getvalue().split("\n")[1:-1])]
 
 
 def _hide_reserved(word: str) -> str:

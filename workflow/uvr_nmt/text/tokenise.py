@@ -3,9 +3,10 @@
 import unicodedata
 from functools import cache, cached_property
 
-from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer
+from sacremoses import MosesDetokenizer
 
 from uvr_nmt.settings import Tokenising
+from uvr_nmt.text.moses import Moses
 
 
 class Tokeniser:
@@ -14,15 +15,13 @@ class Tokeniser:
     def __init__(self, language: str, settings: Tokenising) -> None:
         self.language = language
         self.settings = settings
-        self._normaliser = MosesPunctNormalizer(language)
-        self._moses = MosesTokenizer(language)
+        self._moses = Moses(language)
 
     def tokenise(self, line: str) -> str:
         """The line's tokens, separated by single spaces."""
         line = unicodedata.normalize("NFC", line.lower() if self.settings.lowercase else line)
         if self.settings.tokeniser == "moses":
-            # Moses's scripts see the line end, and one rule for closing quotes depends on it.
-            line = self._moses.tokenize(self._normaliser.normalize(line + "\n"), return_str=True)
+            line = self._moses.tokenise(line)
         return " ".join(line.split())
 
     def detokenise(self, tokens: str) -> str:
