@@ -22,7 +22,14 @@ from uvr_nmt.text.tokenise import Tokeniser
 LANGUAGES = ["en", "de", "fr", "sw"]
 MOSES = {language: Moses(language) for language in LANGUAGES}
 SACREMOSES = {code: (MosesPunctNormalizer(code), MosesTokenizer(code)) for code in LANGUAGES}
-MOSES_PARTS = [*" " * 14, *".,.,'\"`()%:;?!<-aXs5éж字«»’…\t\xa0\r\x01", "No", "Mr", "cm", "DOTMULTI"]
+MOSES_PARTS = [
+    *" " * 14,
+    *".,.,'\"`()%:;?!<-aXs5éж字«»’…\t\xa0\r\x01",
+    "No",
+    "Mr",
+    "cm",
+    "DOTMULTI",
+]
 TEXT = "the lower newer widest low new wider @@ a@@ <unk> </s> x</w> ␛41; . " * 3
 SUBWORDS = Subwords.learn(Counter(TEXT.split()), 60)
 AWKWARD = st.lists(st.sampled_from([*"@ ␛;41aw<>/😀", "</w>", "<unk>", "low"])).map("".join)

@@ -39,6 +39,12 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def compute_dtype(tensor: torch.Tensor) -> torch.dtype:
+    """The format that a matrix product of this tensor would run in."""
+    device = tensor.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
+
+
 def tune_memory() -> None:
     """Make the process reuse freed memory. Call it before the first matrix product."""
     # oneDNN keeps a kernel for each of the last 1,024 shapes. Batch shapes seldom come back, and
@@ -54,16 +60,12 @@ def tune_memory() -> None:
         mallopt(m_arena_max, 1)
 
 
-def worker_count(device: torch.device) -> int:
-    return min(torch.get_num_threads(), MAX_WORKERS) if device.type == "cpu" else 1
-
-
 def side_by_side(work: Callable[[T], R], items: Sequence[T], device: torch.device) -> Iterator[R]:
     """`map`, with a CPU's cores shared out between items, and not within each operation.
 
     A small model's operations are too short to be worth waking other cores for.
     """
-    workers = worker_count(device)
+    workers = min(torch.get_num_threads(), MAX_WORKERS) if device.type == "cpu" else 1
     if workers == 1 or len(items) == 1:
         return map(work, items)
     return _pool(os.getpid(), workers, torch.get_num_threads()).map(work, items)

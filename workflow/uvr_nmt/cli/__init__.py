@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from uvr_nmt.cli.export import export_fairseq
 from uvr_nmt.cli.lookup import index, retrieve
 from uvr_nmt.cli.score import score
 from uvr_nmt.cli.translate import translate
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (translate, index, retrieve, score):
+for command in (translate, index, retrieve, score, export_fairseq):
     app.command()(command)
 
 

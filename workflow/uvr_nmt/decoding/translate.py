@@ -25,7 +25,7 @@ def translate_ids(
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> list[list[int]]:
     """The best hypothesis for each source, in order. An empty source gives an empty one."""
-    device, dtype = model.embedding.weight.device, model.embedding.weight.dtype
+    device = model.embedding.weight.device
     words = sources.lengths() - 1  # not counting EOS
     max_lengths = (words * settings.max_length_ratio).astype(np.int64) + settings.max_length_extra
     order = np.argsort(words, kind="stable")
@@ -37,7 +37,7 @@ def translate_ids(
     def search(rows: np.ndarray) -> list[list[Hypothesis]]:
         state = model.start(
             to_device(sources.padded(rows), device),
-            images.gather(rows, device, dtype) if images else None,
+            images.gather(rows, device) if images else None,
         )
         start = torch.full((len(rows),), start_token, device=device)
         limits = to_device(max_lengths[rows], device)

@@ -33,7 +33,8 @@ class VisualFusion(nn.Module):
 
     def forward(self, states: Tensor, images: Tensor, present: Tensor) -> Tensor:
         """Fuse states [B, S, width] with images [B, m, image_width], where present [B, m]."""
-        vectors = self.project((images - self.image_mean) * self.image_scale)
+        images = images.to(self.image_mean.dtype, copy=True)
+        vectors = self.project(images.sub_(self.image_mean).mul_(self.image_scale))
         keys, values = self.key_value(vectors).chunk(2, dim=-1)
         scores = states @ keys.mT * states.shape[-1] ** -0.5  # [B, S, m]
         scores = scores.masked_fill(~present[:, None], torch.finfo(scores.dtype).min)

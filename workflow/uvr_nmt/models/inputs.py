@@ -16,9 +16,9 @@ class SentenceImages:
     ids: np.ndarray  # [sentences, m], padded with -1
     features: np.ndarray  # [images, image width]
 
-    def gather(self, rows: np.ndarray, device: torch.device, dtype: torch.dtype) -> Images:
+    def gather(self, rows: np.ndarray, device: torch.device) -> Images:
         ids = self.ids[rows]
-        features = to_device(self.features[np.maximum(ids, 0)], device).to(dtype)
+        features = to_device(self.features[np.maximum(ids, 0)], device)
         return Images(features, to_device(ids >= 0, device))
 
 

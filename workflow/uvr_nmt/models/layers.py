@@ -1,6 +1,5 @@
 """Encoder and decoder layers. B is sentences, S source and T target positions, H heads."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,22 +10,14 @@ from torch import Tensor, nn
 
 from uvr_nmt.models.architecture import Architecture
 
-
-class _Noise(threading.local):
-    """Each thread's own source of dropout, so that results do not depend on their timing."""
-
-    def __init__(self) -> None:
-        self.bits = np.random.SFC64(torch.initial_seed())
-
-
-_noise = _Noise()
+_bits = np.random.SFC64(0)  # the source of dropout on a CPU
 
 
 def seed_dropout(seed: np.random.SeedSequence, device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.manual_seed(int(seed.generate_state(1)[0]))
     else:
-        _noise.bits = np.random.SFC64(seed)
+        _bits.state = np.random.SFC64(seed).state
 
 
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:
@@ -37,7 +28,7 @@ def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     # On a CPU, torch draws one random number for each element. One for every eight is enough,
     # at the price of rounding p to a multiple of 1/256.
     dropped = round(p * 256)
-    noise = _noise.bits.random_raw((x.numel() + 7) // 8).view(np.uint8)[: x.numel()]
+    noise = _bits.random_raw((x.numel() + 7) // 8).view(np.uint8)[: x.numel()]
     keep = torch.from_numpy((noise >= dropped).view(np.uint8)).view(x.shape)
     return x * keep.to(x.dtype).mul_(256 / (256 - dropped))
 

@@ -9,9 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from uvr_nmt.hardware import compute_dtype
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.fusion import VisualFusion
-from uvr_nmt.models.layers import Cache, Layer, dropout
+from uvr_nmt.models.layers import Attention, Cache, Layer, dropout
 from uvr_nmt.text.special import PAD
 
 
@@ -110,19 +111,20 @@ class Transformer(nn.Module):
         width = self.architecture.width
         x = self.embedding(tokens)
         timing = sinusoids(first_position, positions, width, tokens.device).to(x.dtype)
-        x = torch.add(timing, x, alpha=math.sqrt(width))
+        # Under autocast too, all states stay in one format, which saves a cast at every sublayer.
+        x = torch.add(timing, x, alpha=math.sqrt(width)).to(compute_dtype(x))
         return dropout(x, self.architecture.dropout, self.training)
 
     def _initialise(self) -> None:
-        """As fairseq does: Xavier, with queries, keys and values drawn as one matrix."""
+        """As fairseq does: Xavier in attention, where queries, keys and values are one matrix."""
         width = self.architecture.width
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
-        for name, module in self.named_modules():
-            if isinstance(module, nn.Linear):
-                joint = name.endswith(("query", "key_value"))
-                fans = 4 * width if joint else module.in_features + module.out_features
-                nn.init.uniform_(module.weight, -math.sqrt(6 / fans), math.sqrt(6 / fans))
-                nn.init.zeros_(module.bias)
+        for attention in (module for module in self.modules() if isinstance(module, Attention)):
+            bound = math.sqrt(6 / (width + 3 * width))
+            nn.init.uniform_(attention.query.weight, -bound, bound)
+            nn.init.uniform_(attention.key_value.weight, -bound, bound)
+            nn.init.xavier_uniform_(attention.output.weight)
+            nn.init.zeros_(attention.output.bias)
 
 
 def sinusoids(first: int, count: int, width: int, device: torch.device) -> Tensor:

@@ -22,8 +22,8 @@ CONTINUES = "@@"  # ends every piece of a word but the last
 ESCAPE = "␛"
 ESCAPE_ALPHABET = ESCAPE + "0123456789abcdef;"
 ESCAPED = re.compile(ESCAPE + "([0-9a-f]{1,5}|10[0-9a-f]{4});")
-# The same spelling hides what BPE would misread: our own marker, and subword-nmt's two.
-RESERVED = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>)")
+# The same spelling hides what would be misread: ESCAPE, subword-nmt's markers and the specials.
+RESERVED = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>|/?s>|pad>|unk>)")
 
 
 class Subwords:
@@ -31,7 +31,6 @@ class Subwords:
         self.merges = merges
         self.counts = counts
         self.pieces = [*SPECIALS, *counts]
-        # Specials stay out of this, so a literal `</s>` in the text is a piece like any other.
         self._ids = {piece: id_ for id_, piece in enumerate(counts, len(SPECIALS))}
         self._ranks = {pair: rank for rank, pair in reversed(list(enumerate(merges)))}
         self._halves = {left + right: (left, right) for left, right in self._ranks}

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uvr_nmt.hardware import worker_count
 from uvr_nmt.models.inputs import SentenceImages, to_device, token_batches
 from uvr_nmt.models.transformer import Images
 from uvr_nmt.text.sequences import Sequences
@@ -33,9 +32,7 @@ class Pairs:
     images: SentenceImages | None
     start_token: int
 
-    def batch(
-        self, rows: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32
-    ) -> Batch:
+    def batch(self, rows: np.ndarray, device: torch.device) -> Batch:
         target = self.target.padded(rows)
         previous = np.roll(target, 1, axis=1)
         previous[:, 0] = self.start_token
@@ -43,7 +40,7 @@ class Pairs:
         return Batch(
             source=to_device(self.source.padded(rows), device),
             previous=to_device(previous, device),
-            images=self.images.gather(rows, device, dtype) if self.images else None,
+            images=self.images.gather(rows, device) if self.images else None,
             real=to_device(real, device),
             targets=to_device(target.ravel()[real], device),
         )
@@ -75,10 +72,4 @@ class ShuffledBatches:
             self._epoch = epoch
         first = position * self.accumulate
         chosen = self._batches[first : first + self.accumulate]
-        # Too few batches to occupy every worker are split, which leaves the update the same.
-        parts = worker_count(self.device) if len(chosen) % worker_count(self.device) else 1
-        return [
-            self.pairs.batch(part, self.device)
-            for rows in chosen
-            for part in np.array_split(rows, min(parts, len(rows)))
-        ]
+        return [self.pairs.batch(rows, self.device) for rows in chosen]

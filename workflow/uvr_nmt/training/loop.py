@@ -115,7 +115,7 @@ def _record(progress: Progress, updates_per_epoch: int, rate: float, dev: dict[s
     losses = {name: total.item() / progress.tokens for name, total in progress.losses.items()}
     epoch = progress.updates / updates_per_epoch
     where = {"update": progress.updates, "epoch": epoch, "seconds": progress.seconds}
-    progress.curve.append(where | {"learning_rate": rate} | losses | dev)
+    progress.curve.append(where | {"tokens": progress.tokens, "learning_rate": rate} | losses | dev)
     progress.losses, progress.tokens = {}, 0
     figures = ", ".join(f"{name} {value:.3f}" for name, value in (losses | dev).items())
     log.info(f"epoch {epoch:.4g}, update {progress.updates:,}, {progress.seconds:.0f} s: {figures}")

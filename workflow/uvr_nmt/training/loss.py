@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from uvr_nmt.hardware import compute_dtype
+
 # Logits held at once. A CPU is fastest while they stay in its cache.
 CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 28}
 MIN_CHUNK_ROWS = 512  # each chunk also adds to the whole weight gradient
@@ -18,9 +20,8 @@ def smoothed_cross_entropy(
     The [tokens, vocabulary] logits are most of a small model's work. Here each chunk of them is
     made, passed over once by softmax, and turned into gradients at once.
     """
-    device = states.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else states.dtype
-    with torch.autocast(device, enabled=False):
+    dtype = compute_dtype(states)
+    with torch.autocast(states.device.type, enabled=False):
         return _Loss.apply(states, weight, targets, smoothing, dtype, torch.is_grad_enabled())
 
 

@@ -33,12 +33,11 @@ def translation_loss(model: Transformer, batch: Batch, smoothing: float) -> Tens
 @torch.inference_mode()
 def mean_loss(model: Transformer, pairs: Pairs, batch_tokens: int) -> float:
     """Cross-entropy for each target token, in nats and with no smoothing."""
-    weight = model.embedding.weight
+    device = model.embedding.weight.device
     lengths = np.maximum(pairs.source.lengths(), pairs.target.lengths())
     order = np.argsort(lengths, kind="stable")
     batches = (
-        pairs.batch(order[cut], weight.device, weight.dtype)
-        for cut in token_batches(lengths[order], batch_tokens)
+        pairs.batch(order[cut], device) for cut in token_batches(lengths[order], batch_tokens)
     )
     return sum(translation_loss(model, b, 0).item() for b in batches) / len(pairs.target.ids)
 

@@ -1,0 +1,1 @@
+"""This project beside the tools that users have today. docs/performance.md has the method."""

@@ -1,0 +1,63 @@
+"""The benchmarks' two corpora, as our configs and as fairseq's files."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench
+from uvr_nmt.atomic import write_lines
+from uvr_nmt.plan.jobs import Job
+from uvr_nmt.reading import read_lines
+from uvr_nmt.text.sequences import Sequences
+from uvr_nmt.text.subwords import VOCABULARY, Subwords
+
+
+def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
+    experiment = {"corpus": "multi30k-en-de", "systems": [system], "seeds": [seed]}
+    return {"extends": "multi30k", "experiments": [experiment], **settings}
+
+
+def news(bench: Bench, system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
+    """WMT's English-German test sets, as 30,000 pairs with a vocabulary of about 40,000."""
+    folder = bench.work / "news"
+    for language in ("en", "de"):
+        lines = news_lines(bench, language)
+        write_lines(folder / f"train.{language}", lines[:-8])
+        write_lines(folder / f"dev.{language}", lines[-8:])
+    splits = {
+        split: {"source": str(folder / f"{split}.en"), "target": str(folder / f"{split}.de")}
+        for split in ("train", "dev")
+    }
+    return {
+        "corpora": {"news": {"source": "en", "target": "de", **splits}},
+        "experiments": [{"corpus": "news", "systems": [system], "seeds": [seed]}],
+        "bpe": {"merges": 40_000},
+        **settings,
+    }
+
+
+def news_lines(bench: Bench, language: str) -> list[str]:
+    paths = sorted(bench.data.glob(f"news/en-de/*.{language}.gz"))
+    return [line for path in paths for line in read_lines(path)]
+
+
+def pieces(subwords: Subwords, ids: Path) -> list[str]:
+    sentences = Sequences.open(ids).tolist()
+    return [" ".join(subwords.pieces[id_] for id_ in sentence[:-1]) for sentence in sentences]
+
+
+def fairseq_data(bench: Bench, train: Job) -> Path:
+    """The very token ids that our training job reads, binarised by fairseq."""
+    codes = train.arguments["subwords"].path
+    folder = bench.work / f"fairseq-{codes.name}"
+    if not (folder / "valid.en-de.de.idx").exists():
+        subwords = Subwords.load(codes)
+        for split in ("train", "dev"):
+            for side, language in (("source", "en"), ("target", "de")):
+                ids = train.arguments[split]["ids"].path / f"{side}.npy"
+                write_lines(folder / f"{split}.{language}", pieces(subwords, ids))
+        bench.fairseq(
+            *("preprocess", "-s", "en", "-t", "de", "--destdir", folder, "--joined-dictionary"),
+            *("--trainpref", folder / "train", "--validpref", folder / "dev"),
+            *("--srcdict", codes / VOCABULARY),
+        )
+    return folder

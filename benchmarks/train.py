@@ -1,0 +1,112 @@
+"""Target tokens a second, beside fairseq on the same ids, shape, batch size and schedule."""
+
+import csv
+import json
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import mean, stdev
+from typing import Any
+
+from benchmarks import corpora
+from benchmarks.bench import Bench
+from benchmarks.compare import Row, Timing, alternate, compare
+from uvr_nmt.fairseq.export import arguments
+from uvr_nmt.models.architecture import Architecture
+from uvr_nmt.plan.jobs import Job
+from uvr_nmt.reading import read_lines
+from uvr_nmt.settings import LEARNING_RATES
+
+Config = Callable[..., dict[str, Any]]
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    tiny = partial(corpora.multi30k, training=_short(60, batch_tokens=4096))
+    base = partial(
+        corpora.news, bench, model={"size": "base"}, training=_short(8, batch_tokens=2048)
+    )
+    for case, config, with_vr in (("tiny, Multi30K", tiny, True), ("base, news", base, False)):
+        if not bench.wants(case):
+            continue
+        sides = [partial(_fairseq, bench, config), partial(_ours, bench, config, "text")]
+        sides += [partial(_ours, bench, config, "vr")] * with_vr
+        theirs, text, *vr = alternate(bench.runs, *sides)
+        yield compare(case, "fairseq", "tokens/s", text, theirs, *_losses_agree(text, theirs))
+        if with_vr:
+            agree = _losses_agree(vr[0], text)
+            yield compare(f"{case}, vr", "our text", "tokens/s", vr[0], text, *agree)
+
+
+def _short(updates: int, batch_tokens: int) -> dict[str, int]:
+    """The first updates of a real warm-up. The second half is timed."""
+    return {
+        "max_updates": updates,
+        "validate_every": updates // 2,
+        "warmup": 300,
+        "batch_tokens": batch_tokens,
+    }
+
+
+def train_ours(bench: Bench, job: Job) -> tuple[float, list[dict[str, float]]]:
+    """Run the training job from its start, and give its time and learning curve."""
+    shutil.rmtree(job.out, ignore_errors=True)
+    seconds = bench.run(*bench.stage_command(job)).seconds
+    rows = csv.DictReader(read_lines(job.out / "model/learning_curve.tsv"), delimiter="\t")
+    return seconds, [{name: float(value) for name, value in row.items()} for row in rows]
+
+
+def fairseq_options(bench: Bench, job: Job, updates: int) -> list[Any]:
+    """fairseq-train's options for our job's data, model and recipe."""
+    shape, settings = job.arguments["shape"], job.arguments["settings"]
+    options = arguments(Architecture.of(shape, vocabulary=0)) | {
+        "optimizer": "adam",
+        "adam_betas": "(0.9, 0.98)",
+        "weight_decay": settings.weight_decay,
+        "lr": settings.learning_rate or LEARNING_RATES[shape.size],
+        "lr_scheduler": "polynomial_decay",
+        "warmup_updates": settings.warmup,
+        "total_num_update": max(updates, settings.warmup + 1),
+        "max_update": updates,
+        "criterion": "label_smoothed_cross_entropy",
+        "label_smoothing": settings.label_smoothing,
+        "max_tokens": settings.batch_tokens,
+        "seed": job.arguments["seed"],
+        "num_workers": 0,
+        "disable_validation": True,
+        "log_format": "json",
+    }
+    flags = [
+        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+        for name, value in options.items()
+        if value is not False
+    ]
+    return ["train", corpora.fairseq_data(bench, job), *flags]
+
+
+def _ours(bench: Bench, config: Config, system: str, seed: int) -> Timing:
+    seconds, (first, second) = train_ours(bench, bench.prepared(config(system, seed), "train"))
+    rate = second["tokens"] / (second["seconds"] - first["seconds"])
+    return Timing(rate, seconds, (first["loss"], second["loss"]))
+
+
+def _fairseq(bench: Bench, config: Config, seed: int) -> Timing:
+    job = bench.prepared(config("text", seed), "train")
+    updates = job.arguments["settings"].max_updates
+    options = fairseq_options(bench, job, updates)
+    finished = bench.fairseq(*options, "--no-save", "--log-interval", updates // 2)
+    lines = (line for line in finished.log.splitlines() if "| train_inner |" in line)
+    first, second = (json.loads(line[line.index("{") :]) for line in lines)
+    losses = [float(half["loss"]) * math.log(2) for half in (first, second)]  # it counts in bits
+    return Timing(float(second["wps"]), finished.seconds, losses)
+
+
+def _losses_agree(ours: list[Timing], theirs: list[Timing]) -> tuple[bool, str]:
+    """In each half, the means over seeds are within three deviations between seeds."""
+    agree, halves = True, []
+    for half in (0, 1):
+        a, b = ([timing.result[half] for timing in side] for side in (ours, theirs))
+        noise = math.hypot(stdev(a), stdev(b)) if len(a) > 1 else math.nan
+        agree &= abs(mean(a) - mean(b)) <= 3 * noise
+        halves.append(f"{mean(a):.3f} and {mean(b):.3f} ± {noise:.3f}")
+    return agree, f"loss {', then '.join(halves)}"
