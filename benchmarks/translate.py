@@ -43,10 +43,8 @@ def _tiny(bench: Bench) -> Iterator[Row]:
     models = _engines(bench, corpora.multi30k())
     models["vr"] = _trained(bench, corpora.multi30k("vr"))
     folder = bench.data / "multi30k/data/task1/tok"
-    splits = ("val", "test_2016_flickr", "test_2017_flickr")
     sources, references = (
-        [line for split in splits for line in read_lines(folder / f"{split}.lc.norm.tok.{code}")]
-        for code in ("en", "de")
+        list(read_lines(folder / f"val.lc.norm.tok.{code}")) * 3 for code in ("en", "de")
     )
     lines = list(map(Subwords.load(models["ours"] / "subwords").segment, sources))
     both = ("fairseq", "ctranslate2")
@@ -121,7 +119,7 @@ def _cold_start(bench: Bench, models: dict[str, Path]) -> Row:
 
     def theirs(run: int) -> Timing:
         options = (models["fairseq"], "--path", models["fairseq"] / "checkpoint.pt", "--remove-bpe")
-        finished = bench.fairseq("interactive", *options, stdin=sentence)
+        finished = bench.fairseq("interactive", *options, "-s", "en", "-t", "de", stdin=sentence)
         (line,) = (line for line in finished.output.splitlines() if line.startswith("D-0"))
         return Timing(1 / finished.seconds, finished.seconds, line.split("\t")[-1])
 

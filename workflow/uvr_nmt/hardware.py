@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -74,9 +75,14 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T], device: torch.devic
 @cache
 def _pool(pid: int, workers: int, threads: int) -> ThreadPoolExecutor:
     """Keyed by process, because a fork inherits the pool but not its threads."""
+    started = threading.Barrier(workers)
 
-    def take_share() -> None:
+    def take_share(_: int) -> None:
         torch.get_num_threads()  # a thread's first call resets its count, so make that call now
         torch.set_num_threads(threads // workers)
+        started.wait()  # so that every worker gets one of these
 
-    return ThreadPoolExecutor(workers, initializer=take_share)
+    pool = ThreadPoolExecutor(workers)
+    list(pool.map(take_share, range(workers)))
+    torch.set_num_threads(threads)  # the last call, in any thread, sets the count for new threads
+    return pool

@@ -123,7 +123,7 @@ class Training(Section):
         gt=0,
     )
     label_smoothing: float = setting(0.1, "Probability spread over the vocabulary.", ge=0, lt=1)
-    weight_decay: float = setting(0.0, "AdamW's decay, on weight matrices.", ge=0)
+    weight_decay: float = setting(0.1, "AdamW's decay, on weight matrices.", ge=0)
     precision: Precision = setting(
         "auto", "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."
     )
@@ -232,7 +232,7 @@ SYSTEMS = {
 
 # Base and big are from Vaswani et al. (2017); tiny's shape is from Wu et al. (2021).
 SIZES: dict[str, dict[str, Any]] = {
-    "tiny": {"layers": 4, "width": 128, "feed_forward": 256, "heads": 4, "dropout": 0.2},
+    "tiny": {"layers": 4, "width": 128, "feed_forward": 256, "heads": 4, "dropout": 0.15},
     "base": {"layers": 6, "width": 512, "feed_forward": 2048, "heads": 8, "dropout": 0.1},
     "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
 }

@@ -12,8 +12,9 @@ from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Decoding
 from uvr_nmt.text.sequences import Sequences
 
-# Source tokens × beam in one batch. A CPU is fastest while the logits stay in its cache.
-BATCH_TOKENS = {"cpu": 10_000, "cuda": 80_000}
+# Source tokens × beam × width in one batch, which bounds the size of the cache.
+BATCH_STATES = {"cpu": 4_000_000, "cuda": 40_000_000}
+MIN_SHARE = 1000  # of source tokens × beam: less is not worth a second worker
 
 
 def translate_ids(
@@ -30,7 +31,10 @@ def translate_ids(
     max_lengths = (words * settings.max_length_ratio).astype(np.int64) + settings.max_length_extra
     order = np.argsort(words, kind="stable")
     order = order[words[order] > 0]
-    cuts = token_batches(words[order] + 1, BATCH_TOKENS[device.type] // settings.beam)
+    # A job that would fit one batch is still cut, to keep two workers busy.
+    share = max(MIN_SHARE, int(words.sum() + len(order)) * settings.beam * 2 // 3)
+    tokens = min(BATCH_STATES[device.type] // model.architecture.width, share) // settings.beam
+    cuts = token_batches(words[order] + 1, tokens)
     batches = [order[cut] for cut in reversed(cuts)]  # longest first, so that workers end together
 
     @torch.inference_mode()
@@ -41,7 +45,9 @@ def translate_ids(
         )
         start = torch.full((len(rows),), start_token, device=device)
         limits = to_device(max_lengths[rows], device)
-        return beam_search(model.step, state, start, limits, settings.beam, settings.length_penalty)
+        return beam_search(
+            model.step, state, start, limits, settings.beam, settings.length_penalty, scored=False
+        )
 
     outputs: list[list[int]] = [[] for _ in range(len(sources))]
     done = 0

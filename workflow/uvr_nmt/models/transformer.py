@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -14,6 +15,8 @@ from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.fusion import VisualFusion
 from uvr_nmt.models.layers import Attention, Cache, Layer, dropout
 from uvr_nmt.text.special import PAD
+
+LOGIT_ROWS = {"cpu": 320, "cuda": 8192}  # a CPU is fastest while the logits stay in its cache
 
 
 class Images(NamedTuple):
@@ -43,7 +46,7 @@ class DecoderState:
     def select(self, sentences: Tensor | None, parents: Tensor) -> None:
         """Keep those sentences (None for all), then continue from `parents` [B, beam] in each."""
         if sentences is not None:
-            self.memory = Memory(*(tensor[sentences] for tensor in self.memory))
+            self.memory = Memory(*(tensor.index_select(0, sentences) for tensor in self.memory))
             self.ancestry = self.ancestry[sentences]
             for cache in (cache for pair in self.caches for cache in pair):
                 assert cache.key_value is not None
@@ -90,8 +93,11 @@ class Transformer(nn.Module):
         caches = [(Cache(), Cache()) for _ in self.decoder]
         return DecoderState(memory, caches, memory.states.new_zeros(len(source), 1, 0))
 
-    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
-        """Append tokens [B, beam] to the hypotheses, and give log p of the next [B, beam, V]."""
+    def step(self, tokens: Tensor, state: DecoderState) -> Iterator[Tensor]:
+        """Append tokens [B, beam] to the hypotheses, and give the logits of the next ones.
+
+        They come a few sentences at a time, as [sentences, beam, vocabulary].
+        """
         sentences, beam = tokens.shape
         x = self._embed(tokens, first_position=state.length, positions=1)
         itself = x.new_full((beam, beam), -math.inf).fill_diagonal_(0)
@@ -99,7 +105,8 @@ class Transformer(nn.Module):
         state.length += 1
         for layer, caches in zip(self.decoder, state.caches, strict=True):
             x = layer(x, state.ancestry[:, None], *state.memory, caches)
-        return F.linear(self.decoder_norm(x), self.embedding.weight).log_softmax(-1)
+        parts = self.decoder_norm(x).split(max(1, LOGIT_ROWS[x.device.type] // beam))
+        return (F.linear(part, self.embedding.weight) for part in parts)
 
     def for_inference(self, dtype: torch.dtype) -> Self:
         return copy.deepcopy(self).to(dtype).eval().requires_grad_(False)

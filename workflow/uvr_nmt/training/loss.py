@@ -46,8 +46,7 @@ class _Loss(torch.autograd.Function):
         weight_gradient = (sum_states * (-smoothing / vocabulary)).repeat(vocabulary, 1)
 
         rows = max(MIN_CHUNK_ROWS, CHUNK_LOGITS[states.device.type] // vocabulary)
-        chunks = -(-len(states) // rows)
-        for x, gold in zip(states.to(dtype).chunk(chunks), targets.chunk(chunks), strict=True):
+        for x, gold in zip(states.to(dtype).split(rows), targets.split(rows), strict=True):
             gold = gold[:, None]
             logits = x @ low_weight.T
             # Small probabilities underflow in fp16, though not in bf16.
