@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 
-.PHONY: run test lint install
+.PHONY: run test lint bench install
 
 run: install
 	$(BIN)/snakemake --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -17,6 +17,9 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
+
+bench: install
+	$(BIN)/python -m benchmarks
 
 install: .venv/installed
 

@@ -25,3 +25,7 @@ include: "workflow/rules/results.smk"
 
 onsuccess:
     show_scores()
+
+
+onerror:
+    show_errors()

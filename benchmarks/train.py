@@ -56,7 +56,7 @@ def train_ours(bench: Bench, job: Job) -> tuple[float, list[dict[str, float]]]:
     return seconds, [{name: float(value) for name, value in row.items()} for row in rows]
 
 
-def fairseq_options(bench: Bench, job: Job, updates: int) -> list[Any]:
+def fairseq_options(bench: Bench, job: Job) -> list[Any]:
     """fairseq-train's options for our job's data, model and recipe."""
     shape, settings = job.arguments["shape"], job.arguments["settings"]
     options = arguments(Architecture.of(shape, vocabulary=0)) | {
@@ -66,8 +66,8 @@ def fairseq_options(bench: Bench, job: Job, updates: int) -> list[Any]:
         "lr": settings.learning_rate or LEARNING_RATES[shape.size],
         "lr_scheduler": "polynomial_decay",
         "warmup_updates": settings.warmup,
-        "total_num_update": max(updates, settings.warmup + 1),
-        "max_update": updates,
+        "total_num_update": max(settings.max_updates, settings.warmup + 1),
+        "max_update": settings.max_updates,
         "criterion": "label_smoothed_cross_entropy",
         "label_smoothing": settings.label_smoothing,
         "max_tokens": settings.batch_tokens,
@@ -93,7 +93,7 @@ def _ours(bench: Bench, config: Config, system: str, seed: int) -> Timing:
 def _fairseq(bench: Bench, config: Config, seed: int) -> Timing:
     job = bench.prepared(config("text", seed), "train")
     updates = job.arguments["settings"].max_updates
-    options = fairseq_options(bench, job, updates)
+    options = fairseq_options(bench, job)
     finished = bench.fairseq(*options, "--no-save", "--log-interval", updates // 2)
     lines = (line for line in finished.log.splitlines() if "| train_inner |" in line)
     first, second = (json.loads(line[line.index("{") :]) for line in lines)
@@ -103,10 +103,12 @@ def _fairseq(bench: Bench, config: Config, seed: int) -> Timing:
 
 def _losses_agree(ours: list[Timing], theirs: list[Timing]) -> tuple[bool, str]:
     """In each half, the means over seeds are within three deviations between seeds."""
+    if len(ours) < 2:
+        return False, "seed noise needs two runs or more"
     agree, halves = True, []
     for half in (0, 1):
         a, b = ([timing.result[half] for timing in side] for side in (ours, theirs))
-        noise = math.hypot(stdev(a), stdev(b)) if len(a) > 1 else math.nan
+        noise = math.hypot(stdev(a), stdev(b))
         agree &= abs(mean(a) - mean(b)) <= 3 * noise
         halves.append(f"{mean(a):.3f} and {mean(b):.3f} ± {noise:.3f}")
     return agree, f"loss {', then '.join(halves)}"

@@ -15,7 +15,7 @@ from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import Tokeniser
 
-# Source tokens in a batch: each peer's fastest of the powers of two from 256 to 8,192.
+# Source tokens in a batch: each peer's fastest of those tried, as docs/performance.md lists them.
 PEER_BATCH = {"fairseq": 2048, "ctranslate2": 1024}
 NAMES = {"fairseq": "fairseq", "ctranslate2": "CTranslate2 int8", "vr": "our text"}
 

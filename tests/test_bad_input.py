@@ -85,6 +85,6 @@ def test_bad_input_stops_early(project, spoil):
     result = project.run()
     assert result.returncode == 1
     for phrase in phrases:
-        assert phrase in result.stdout
+        assert phrase in "\n".join(result.stdout.splitlines()[-15:])
     assert "Traceback" not in result.stdout
     assert not (project.results / "work" / "train").exists()

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -10,6 +11,7 @@ from uvr_nmt.config import load_config
 from uvr_nmt.errors import UserError
 from uvr_nmt.plan import make_plan
 
+STARTED = time.time()
 ROOT = Path(workflow.basedir)
 try:
     PLAN = make_plan(
@@ -68,3 +70,11 @@ def show_scores():
 
     if (RESULTS / "scores.tsv").exists():
         print_scores(RESULTS / "scores.tsv")
+
+
+def show_errors():
+    """Repeat what stopped this run, which Snakemake's own report has pushed off the screen."""
+    for log in LOGS.rglob("*.log"):
+        _, marker, message = log.read_text(encoding="utf-8").partition("error: ")
+        if marker and log.stat().st_mtime >= STARTED:
+            print(f"\n{marker}{message}", file=sys.stderr)

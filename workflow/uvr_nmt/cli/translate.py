@@ -51,6 +51,8 @@ def translate(
         [line for block in input_blocks(input) for line in block],
         _read_own(images, photos),
     )
+    if isinstance(own, list) and not any(own[len(lines) :]):  # blank lines at the list's end
+        own = own[: len(lines)]
     if len(own) != len(lines):
         raise UserError(
             f"{images} has {len(own):,} images, but {input or 'the input'} has {len(lines):,} lines"

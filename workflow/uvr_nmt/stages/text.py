@@ -46,7 +46,7 @@ def tokenise(
         raise UserError(f"{source} and {target} are empty")
     photos = set(read_lines(present)) if present else None
     counts = Counter({"read": 0, "kept": 0})
-    work = partial(_tokenise_block, languages, tokenising)
+    work = partial(tokenise_block, languages, tokenising)
 
     with ExitStack() as stack, progress(source.name, total) as report:
 
@@ -80,7 +80,7 @@ def tokenise(
     log.info(f"{source}: pairs {summary}")
 
 
-def _tokenise_block(
+def tokenise_block(
     languages: tuple[str, str], settings: Tokenising, rows: list[tuple[str, ...]]
 ) -> list[tuple[str, str, str, str]]:
     source, target = (tokeniser_for(language, settings).tokenise for language in languages)
