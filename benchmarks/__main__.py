@@ -28,7 +28,7 @@ def main() -> None:
 
     bench = Bench(options.data_dir.resolve(), options.work.resolve(), options.runs, options.case)
     text = sys.stderr if options.json else sys.stdout
-    print(f"{processor()}, {bench.cores} cores, median of {bench.runs}", file=text)
+    print(f"{processor()}, {bench.cores} cores", file=text)
     rows = []
     for name in options.names or NAMES:
         for row in import_module(f"benchmarks.{name}").run(bench):

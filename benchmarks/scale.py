@@ -19,8 +19,8 @@ SIZES = (450_000, 4_500_000)
 STAGES = ("tokenise", "bpe", "binarise", "retrieve", "train")
 MAX_GIB = 4
 BLOCK = 50_000
-# The chance of a word beyond rank r falls as r ** -TAIL, which makes the vocabulary grow as real
-# text's does: to about a million words a language at 4.5M pairs.
+# The chance of a word beyond rank r falls as r ** -TAIL, so the vocabulary grows as a power of
+# the corpus size, as in real text.
 TAIL, FLAT_HEAD = 0.75, 60
 
 
@@ -53,7 +53,7 @@ def _stages(bench: Bench, pairs: int) -> Iterator[tuple[str, Timing]]:
 
 
 def _run(bench: Bench, job: Job) -> tuple[float, float]:
-    """Seconds, and the peak GiB of the job's largest process, as Linux counts it."""
+    """Seconds, and the peak GiB of the job's largest process. Linux starts that at our own size."""
     environment = os.environ | {"OMP_NUM_THREADS": str(bench.cores)}
     began = time.perf_counter()
     process = subprocess.Popen(bench.stage_command(job), env=environment)
