@@ -15,8 +15,7 @@ from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import Tokeniser
 
-# Source tokens in a batch: each peer's fastest of those tried, as docs/performance.md lists them.
-PEER_BATCH = {"fairseq": 2048, "ctranslate2": 1024}
+PEERS = ("fairseq", "ctranslate2")
 NAMES = {"fairseq": "fairseq", "ctranslate2": "CTranslate2 int8", "vr": "our text"}
 
 
@@ -28,6 +27,8 @@ class Case:
     references: list[str] | None  # None for an untrained model, which writes up to the limit
     beam: int
     peers: tuple[str, ...]
+    ctranslate2_batch: int = 1024  # source tokens; each peer has the fastest size that we found
+    fairseq_batch: int = 2048
     max_length: int = 100
     one_by_one: bool = False
 
@@ -47,12 +48,11 @@ def _tiny(bench: Bench) -> Iterator[Row]:
         list(read_lines(folder / f"val.lc.norm.tok.{code}")) * 3 for code in ("en", "de")
     )
     lines = list(map(Subwords.load(models["ours"] / "subwords").segment, sources))
-    both = ("fairseq", "ctranslate2")
     for case in (
-        Case("tiny, beam 5", models, lines, references, 5, (*both, "vr")),
+        Case("tiny, beam 5", models, lines, references, 5, (*PEERS, "vr"), ctranslate2_batch=256),
         Case("tiny, greedy", models, lines, references, 1, ("ctranslate2",)),
         Case(
-            "tiny, one at a time", models, lines[:100], references[:100], 5, both, one_by_one=True
+            "tiny, one at a time", models, lines[:100], references[:100], 5, PEERS, one_by_one=True
         ),
     ):
         if bench.wants(case.name):
@@ -70,7 +70,7 @@ def _base(bench: Bench) -> Iterator[Row]:
     joined = (" ".join(news[start : start + 5]) for start in range(0, 500, 5))
     segmented = (subwords.segment(tokeniser.tokenise(line)) for line in joined)
     lines = [line for line in segmented if 100 <= len(line.split()) < 200][:16]
-    yield from _compare(bench, Case("base, long news", models, lines, None, 5, tuple(PEER_BATCH)))
+    yield from _compare(bench, Case("base, long news", models, lines, None, 5, PEERS))
 
 
 def _compare(bench: Bench, case: Case) -> Iterator[Row]:
@@ -93,12 +93,12 @@ def _compare(bench: Bench, case: Case) -> Iterator[Row]:
 
 
 def _search(bench: Bench, case: Case, engine: str, precision: str = "auto") -> Timing:
-    is_peer = engine in PEER_BATCH
+    is_peer = engine in PEERS
     job = {
         "engine": engine if is_peer else "ours",
         "model": str(case.models[engine]),
         "precision": precision,
-        "batch": PEER_BATCH.get(engine),
+        "batch": case.fairseq_batch if engine == "fairseq" else case.ctranslate2_batch,
         "cores": bench.cores,
         **{key: getattr(case, key) for key in ("lines", "beam", "max_length", "one_by_one")},
     }
@@ -138,7 +138,7 @@ def _trained(bench: Bench, config: dict[str, Any]) -> Path:
 def _engines(bench: Bench, config: dict[str, Any]) -> dict[str, Path]:
     """A text model, and the same weights for each peer."""
     ours = _trained(bench, config)
-    fairseq, ctranslate2 = (ours.with_name(name) for name in PEER_BATCH)
+    fairseq, ctranslate2 = (ours.with_name(name) for name in PEERS)
     if not ctranslate2.exists():
         bench.run(BIN / "uvr", "export-fairseq", ours, "--out", fairseq)
         bench.run(
