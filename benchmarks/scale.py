@@ -21,7 +21,7 @@ MAX_GIB = 4
 BLOCK = 50_000
 # The chance of a word beyond rank r falls as r ** -TAIL, so the vocabulary grows as a power of
 # the corpus size, as in real text.
-TAIL, FLAT_HEAD = 0.75, 60
+TAIL, FLAT_HEAD = 0.5, 60
 
 
 def run(bench: Bench) -> Iterator[Row]:
