@@ -16,6 +16,7 @@ import torch
 
 from uvr_nmt.atomic import write_json
 from uvr_nmt.config import load_config
+from uvr_nmt.hardware import pick_dtype
 from uvr_nmt.plan import Plan, make_plan
 from uvr_nmt.plan.jobs import Job
 
@@ -33,7 +34,7 @@ TUNED_MALLOC = {
 
 def processor() -> str:
     cpu = torch.cpu.get_capabilities()
-    bf16 = "with" if cpu.get("avx512_bf16") or cpu.get("amx_bf16") else "without"
+    bf16 = "with" if pick_dtype("auto", torch.device("cpu")) == torch.bfloat16 else "without"
     return f"{cpu.get('cpu_name') or platform.machine()} {bf16} bf16 instructions"
 
 

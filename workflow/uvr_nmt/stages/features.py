@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.torch import save
 
+from uvr_nmt.arrays import filling
 from uvr_nmt.atomic import replacing
 from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_device, pick_dtype, tune_memory
@@ -33,14 +34,15 @@ def features(out: Path, names: Path, folder: Path, weights: Path, device: str) -
     encoder = PhotoEncoder(weights, where, pick_dtype("auto", where))
     photos = [folder / name for name in read_lines(names)]
     log.info(f"{len(photos):,} photos of {folder}, on {where} in {encoder.dtype}")
-    with replacing(out / "features.npy") as scratch, progress("photos", len(photos)) as report:
-        stored = np.lib.format.open_memmap(scratch, "w+", np.float16, (len(photos), WIDTH))
+    with (
+        filling(out / "features.npy", np.float16, (len(photos), WIDTH)) as stored,
+        progress("photos", len(photos)) as report,
+    ):
         done = 0
         for batch in encoder.encode(photos):
             stored[done : done + len(batch)] = batch
             done += len(batch)
             report(done)
-        stored.flush()
 
 
 def _download_weights() -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from uvr_nmt.arrays import filling
 from uvr_nmt.atomic import replacing, write_lines
 from uvr_nmt.corpora.captions import is_coco, read_image_names
 from uvr_nmt.errors import UserError
@@ -43,13 +44,9 @@ def import_features(out: Path, listing: Path, given: Path) -> None:
             f"{given} has {len(features):,} rows, but {listing} has {len(names):,} lines"
         )
     rows = np.fromiter(_first_places(names).values(), np.int64)
-    with replacing(out / "features.npy") as scratch:
-        stored = np.lib.format.open_memmap(
-            scratch, "w+", np.float16, (len(rows), features.shape[1])
-        )
+    with filling(out / "features.npy", np.float16, (len(rows), features.shape[1])) as stored:
         for start in range(0, len(rows), BLOCK):
             stored[start : start + BLOCK] = half_rows(features, rows[start : start + BLOCK], given)
-        stored.flush()
     log.info(f"{len(rows):,} features of width {features.shape[1]} are taken from {given}")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uvr_nmt.atomic import replacing
+from uvr_nmt.arrays import filling
 from uvr_nmt.corpora.captions import photo_id, read_captions, read_image_names
 from uvr_nmt.errors import UserError
 from uvr_nmt.progress import progress
@@ -75,8 +75,10 @@ def retrieve(out: Path, source: Path, photos: Path, table: Path, settings: Retri
     retriever = Retriever(LookupTable.load(table), settings)
     total = count_lines(source)
     done = with_images = 0
-    with replacing(out / "images.npy") as scratch, progress("sentences", total) as report:
-        stored = np.lib.format.open_memmap(scratch, "w+", np.int32, (total, settings.m))
+    with (
+        filling(out / "images.npy", np.int32, (total, settings.m)) as stored,
+        progress("sentences", total) as report,
+    ):
         # `photos` is empty for a corpus with no image names.
         names = blocks(read_lines(photos), BLOCK)
         for block, own in zip_longest(blocks(read_lines(source), BLOCK), names, fillvalue=()):
@@ -85,5 +87,4 @@ def retrieve(out: Path, source: Path, photos: Path, table: Path, settings: Retri
             done += len(block)
             with_images += int((images >= 0).any(axis=1).sum())
             report(done)
-        stored.flush()
     log.info(f"{with_images:,} of {total:,} sentences get at least one image")
