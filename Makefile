@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 
-.PHONY: run test lint bench install
+.PHONY: run test lint bench gpu-check fairseq install
 
 run: install
 	$(BIN)/snakemake --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -20,6 +20,17 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+gpu-check: install
+	$(BIN)/python -c 'import torch; torch.cuda.init()'
+	$(BIN)/pytest tests/test_gpu.py tests/test_faults.py tests/test_workflow.py
+	$(BIN)/python -m benchmarks gpu
+
+# For the tests against real fairseq.
+fairseq: install
+	$(BIN)/uvr run fairseq_env --quiet rules host --config cache_dir=.venv/cache \
+		results_dir=.venv/cache engine=fairseq name=fairseq \
+		'experiments=[{corpus: synthetic-scenes, systems: [text]}]'
 
 install: .venv/installed
 

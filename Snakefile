@@ -21,6 +21,11 @@ include: "workflow/rules/images.smk"
 include: "workflow/rules/retrieval.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/targets.smk"
+
+
+onstart:
+    begin()
 
 
 onsuccess:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.bench import ROOT, Bench, processor
 
-NAMES = ("prepare", "retrieve", "features", "train", "translate", "quality", "scale")
+NAMES = ("prepare", "retrieve", "features", "train", "translate", "quality", "scale", "gpu")
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"unknown benchmark {unknown.pop()}. Choose from: {', '.join(NAMES)}")
-    if not (options.data_dir / "multi30k").is_dir():
+    if options.names != ["gpu"] and not (options.data_dir / "multi30k").is_dir():
         parser.error(f"{options.data_dir} lacks the public data: see docs/performance.md")
 
     bench = Bench(options.data_dir.resolve(), options.work.resolve(), options.runs, options.case)

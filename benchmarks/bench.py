@@ -35,7 +35,8 @@ TUNED_MALLOC = {
 def processor() -> str:
     cpu = torch.cpu.get_capabilities()
     bf16 = "with" if pick_dtype("auto", torch.device("cpu")) == torch.bfloat16 else "without"
-    return f"{cpu.get('cpu_name') or platform.machine()} {bf16} bf16 instructions"
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{cpu.get('cpu_name') or platform.machine()} {bf16} bf16 instructions{gpu}"
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,11 @@ class Bench:
         (self.work / name).mkdir(parents=True)
         return self.work / name
 
-    def run(self, *command: Any, peer: bool = False, stdin: str = "") -> Finished:
-        environment = os.environ | {"OMP_NUM_THREADS": str(self.cores), "CUDA_VISIBLE_DEVICES": ""}
+    def run(
+        self, *command: Any, peer: bool = False, stdin: str = "", gpu: bool = False
+    ) -> Finished:
+        environment = os.environ | {"OMP_NUM_THREADS": str(self.cores)}
+        environment |= {} if gpu else {"CUDA_VISIBLE_DEVICES": ""}
         self.work.mkdir(parents=True, exist_ok=True)
         began = time.perf_counter()
         process = subprocess.run(
@@ -88,7 +92,7 @@ class Bench:
 
     def plan(self, config: dict[str, Any]) -> Plan:
         config = self._placed(config)
-        return make_plan(load_config(config, None, ROOT / "config.yaml", ROOT / "workflow/presets"))
+        return make_plan(load_config(config, None))
 
     def snakemake(self, config: dict[str, Any], *arguments: Any) -> Finished:
         write_json(self.work / "config.json", self._placed(config))
@@ -104,7 +108,7 @@ class Bench:
 
     def stage_command(self, job: Job) -> list[Any]:
         """What the job's rule runs."""
-        return [sys.executable, "-m", "uvr_nmt.stages", "--call", job.call, "--log", os.devnull]
+        return [sys.executable, "-m", "uvr_nmt.stages", job.call(), os.devnull]
 
     def fairseq(self, *arguments: Any, stdin: str = "") -> Finished:
         script = SIDES / "fairseq_command.py"
@@ -116,9 +120,11 @@ class Bench:
         if not (prefix / "bin/ct2-fairseq-converter").exists():
             if not shutil.which("micromamba"):
                 sys.exit("The peers are installed with micromamba, which is not on the PATH.")
-            self.run("micromamba", "create", "-y", "-p", prefix, "-f", ROOT / "envs/fairseq.yaml")
+            self.run(
+                "micromamba", "create", "-y", "-p", prefix, "-f", ROOT / "benchmarks/peers.yaml"
+            )
         return prefix / "bin/python"
 
     def _placed(self, config: dict[str, Any]) -> dict[str, Any]:
         places = {"data_dir": str(self.data), "results_dir": str(self.work)}
-        return {"name": "shared", "missing_images": "skip", **places, **config}
+        return {"name": "shared", "missing_images": "skip", "device": "cpu", **places, **config}

@@ -7,8 +7,9 @@ from benchmarks.bench import Bench
 from uvr_nmt.atomic import write_lines
 from uvr_nmt.plan.jobs import Job
 from uvr_nmt.reading import read_lines
+from uvr_nmt.text.codec import VOCABULARY
 from uvr_nmt.text.sequences import Sequences
-from uvr_nmt.text.subwords import VOCABULARY, Subwords
+from uvr_nmt.text.subwords import Subwords
 
 
 def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
@@ -47,13 +48,13 @@ def pieces(subwords: Subwords, ids: Path) -> list[str]:
 
 def fairseq_data(bench: Bench, train: Job) -> Path:
     """The very token ids that our training job reads, binarised by fairseq."""
-    codes = train.arguments["subwords"].path
+    codes = train.arguments["job"]["subwords"][0].path
     folder = bench.work / f"fairseq-{codes.name}"
     if not (folder / "valid.en-de.de.idx").exists():
         subwords = Subwords.load(codes)
         for split in ("train", "dev"):
             for side, language in (("source", "en"), ("target", "de")):
-                ids = train.arguments[split]["ids"].path / f"{side}.npy"
+                ids = train.arguments["job"][split]["ids"].path / f"{side}.npy"
                 write_lines(folder / f"{split}.{language}", pieces(subwords, ids))
         bench.fairseq(
             *("preprocess", "-s", "en", "-t", "de", "--destdir", folder, "--joined-dictionary"),

@@ -56,9 +56,9 @@ def _compare(bench: Bench, case: str, text: dict[str, list[str]], merges: int) -
             "bpe": {"merges": merges},
         }
         (train,) = bench.plan(config).jobs["train"].values()
-        ids = train.arguments["train"]["ids"]
+        ids = train.arguments["job"]["train"]["ids"]
         seconds = bench.snakemake(config, *ids.needs).seconds
-        subwords = Subwords.load(train.arguments["subwords"].path)
+        subwords = Subwords.load(train.arguments["job"]["subwords"][0].path)
         sides = [corpora.pieces(subwords, ids.path / f"{s}.npy") for s in ("source", "target")]
         return Timing(len(pairs) / seconds, seconds, sides)
 

@@ -12,11 +12,12 @@ from typing import Any
 from benchmarks import corpora
 from benchmarks.bench import Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.fairseq.export import arguments
+from uvr_nmt.fairseq.engine import flags, recipe
+from uvr_nmt.fairseq.weights import arguments
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.plan.jobs import Job
 from uvr_nmt.reading import read_lines
-from uvr_nmt.settings import LEARNING_RATES
+from uvr_nmt.training.schedule import Schedule
 
 Config = Callable[..., dict[str, Any]]
 
@@ -58,30 +59,13 @@ def train_ours(bench: Bench, job: Job) -> tuple[float, list[dict[str, float]]]:
 
 def fairseq_options(bench: Bench, job: Job) -> list[Any]:
     """fairseq-train's options for our job's data, model and recipe."""
-    shape, settings = job.arguments["shape"], job.arguments["settings"]
-    options = arguments(Architecture.of(shape, vocabulary=0)) | {
-        "optimizer": "adam",
-        "adam_betas": "(0.9, 0.98)",
-        "weight_decay": settings.weight_decay,
-        "lr": settings.learning_rate or LEARNING_RATES[shape.size],
-        "lr_scheduler": "polynomial_decay",
-        "warmup_updates": settings.warmup,
-        "total_num_update": max(settings.max_updates, settings.warmup + 1),
-        "max_update": settings.max_updates,
-        "criterion": "label_smoothed_cross_entropy",
-        "label_smoothing": settings.label_smoothing,
-        "max_tokens": settings.batch_tokens,
-        "seed": job.arguments["seed"],
-        "num_workers": 0,
-        "disable_validation": True,
-        "log_format": "json",
-    }
-    flags = [
-        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
-        for name, value in options.items()
-        if value is not False
-    ]
-    return ["train", corpora.fairseq_data(bench, job), *flags]
+    shape, settings, seed = (job.arguments["job"][key] for key in ("shape", "settings", "seed"))
+    options = arguments(Architecture.of(shape, vocabulary=0))
+    options |= recipe(
+        settings, Schedule.of(settings, shape, updates_per_epoch=settings.max_updates)
+    )
+    options |= {"optimizer": "adam", "adam_betas": "(0.9, 0.98)", "seed": seed}
+    return ["train", corpora.fairseq_data(bench, job), "--disable-validation", *flags(options)]
 
 
 def _ours(bench: Bench, config: Config, system: str, seed: int) -> Timing:
@@ -92,7 +76,7 @@ def _ours(bench: Bench, config: Config, system: str, seed: int) -> Timing:
 
 def _fairseq(bench: Bench, config: Config, seed: int) -> Timing:
     job = bench.prepared(config("text", seed), "train")
-    updates = job.arguments["settings"].max_updates
+    updates = job.arguments["job"]["settings"].max_updates
     options = fairseq_options(bench, job)
     finished = bench.fairseq(*options, "--no-save", "--log-interval", updates // 2)
     lines = (line for line in finished.log.splitlines() if "| train_inner |" in line)

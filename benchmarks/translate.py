@@ -129,10 +129,12 @@ def _cold_start(bench: Bench, models: dict[str, Path]) -> Row:
 
 
 def _trained(bench: Bench, config: dict[str, Any]) -> Path:
-    (job,) = bench.plan(config).jobs["train"].values()
-    if not (job.out / "model").exists():
-        bench.snakemake(config, job.out / "model")
-    return job.out / "model"
+    """A model from older code will do, since both sides get the same weights."""
+    config = config | {"keep_models": True}
+    (published,) = bench.plan(config).jobs["publish_model"].values()
+    if not (model := published.arguments["model"].path).exists():
+        bench.snakemake(config, "train")
+    return model
 
 
 def _engines(bench: Bench, config: dict[str, Any]) -> dict[str, Path]:

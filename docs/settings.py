@@ -31,7 +31,7 @@ def row(field: Field, prefix: str) -> str:
     if field.default is MISSING:
         default = "required" if field.default_factory is MISSING else ""
     elif isinstance(field.default, tuple):
-        default = f"`[{', '.join(map(str, field.default))}]`"
+        default = f"`[{', '.join(map(str, field.default))}]`" if field.default else ""
     else:
         default = "" if field.default is None else f"`{str(field.default).lower()}`"
     description = field.metadata["description"]

@@ -1,10 +1,13 @@
 # What the stages need under `--sdm conda`. A test keeps it equal to pyproject.toml's list.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip
   - pip:
+      - gensim>=4.4
       - huggingface-hub>=1.0
+      - jinja2>=3.1
+      - numba>=0.68
       - numpy>=2.0
       - pandas>=2.2
       - pillow>=11
@@ -13,12 +16,14 @@ dependencies:
       - pyarrow>=18
       - pydantic>=2.12,<3
       - pyyaml>=6
+      - regex>=2024.11
       - rich>=14
       - sacrebleu>=2.5,<3
       - sacremoses>=0.2,<0.3
       - safetensors>=0.5
       - scikit-learn>=1.5
       - scipy>=1.14
+      - sentencepiece>=0.2
       - stopwordsiso>=0.7,<0.8
       - subword-nmt>=0.3.8,<0.4
       - torch>=2.14

@@ -1,3 +1,7 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 import torch
 from hypothesis import settings
@@ -38,6 +42,18 @@ def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     demo.generate(folder, train_pairs=240, test_pairs=12, drawings=2)
     return folder
+
+
+@pytest.fixture
+def served(tmp_path):
+    """A folder, and its address on a loopback server."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 @pytest.fixture

@@ -1,9 +1,12 @@
 """What several test files share."""
 
 import csv
+import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -16,6 +19,7 @@ from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.plan import make_plan
 from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Fusion, Model
+from uvr_nmt.stages.running import run
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -34,11 +38,12 @@ def uvr(*arguments, stdin="", cwd=None):
     return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=cwd)
 
 
-def snakemake(*arguments, cwd):
-    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2"]
+def snakemake(*arguments, cwd, root=ROOT, **environment):
+    command = [sys.executable, "-m", "snakemake", "-s", root / "Snakefile", "--cores", "2"]
     return subprocess.run(
         [*command, *map(str, arguments)],
         cwd=cwd,
+        env=os.environ | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -46,11 +51,34 @@ def snakemake(*arguments, cwd):
 
 
 def resolve(config, file=None):
-    return load_config(config, file, ROOT / "config.yaml", ROOT / "workflow" / "presets")
+    return load_config(config, file)
 
 
 def read_tsv(path):
     return list(csv.DictReader(read_lines(path), delimiter="\t"))
+
+
+def run_job(plan, job, only_needs=False):
+    makers = {each.out: each for each in plan}
+    for need in map(Path, job.needs):
+        if not need.exists():
+            run_job(plan, makers.get(need) or makers[need.parent])
+    if not only_needs:
+        run(
+            **json.loads(job.call(record=job.out.is_relative_to(plan.work) and job.stage != "demo"))
+        )
+
+
+def stage_command(job):
+    return [sys.executable, "-m", "uvr_nmt.stages", job.call(record=True), os.devnull]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
 
 
 class Project:
@@ -92,11 +120,25 @@ class Project:
         write_lines(self.data / name, change(list(read_lines(self.data / name))))
 
     def plan(self):
-        return make_plan(resolve(self.config))
+        return make_plan(resolve(self.config | {"results_dir": self.results.parent}))
 
-    def run(self, *arguments):
+    def save(self):
         (self.folder / "toy.yaml").write_text(yaml.safe_dump(self.config))
-        return snakemake(*arguments, "--configfile", "toy.yaml", cwd=self.folder)
+        return self.folder / "toy.yaml"
+
+    def run(self, *arguments, **options):
+        return snakemake(*arguments, "--configfile", self.save().name, cwd=self.folder, **options)
+
+    def only_text(self):
+        self.config["experiments"] = [{"corpus": "toy", "systems": ["text"]}]
+        return self
+
+    def run_here(self, rule):
+        """Run a rule's jobs, and all that they need, in this process. That is far quicker."""
+        plan = self.plan()
+        for job in plan.jobs[rule].values():
+            run_job(plan, job)
+        return list(plan.jobs[rule].values())
 
     def model(self, system, corpus="toy"):
         return self.results / "models" / corpus / system / "seed1"

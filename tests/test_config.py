@@ -57,7 +57,7 @@ def test_precedence_runs_from_preset_to_system():
         ({"training": 3}, "`training` must be a mapping"),
         ({"model": {"size": "huge"}}, "'tiny', 'base' or 'big'"),
         ({"model": {"heads": 3}}, "no multiple of 3 heads"),
-        ({"images": {"photos": "p"}}, "--config: `images.captions` is missing$"),
+        ({"images": {"photos": "p"}}, "--config: `images.0.captions` is missing$"),
         ({"corpora": {"c": {"source": False}}}, "Put it in quotes"),
         ({"name": "../out"}, "cannot be a name"),
         ({"extends": "nothing"}, "unknown preset `nothing`. Choose from: .*multi30k"),

@@ -1,26 +1,14 @@
-import threading
+import io
+import tarfile
 import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from support import snakemake
-from uvr_nmt.corpora.catalog import Download
-from uvr_nmt.corpora.download import fetch
+from uvr_nmt.corpora.download import fetch, unpack
+from uvr_nmt.corpora.sources import Download
+from uvr_nmt.errors import UserError
 from uvr_nmt.reading import sha256
-
-
-@pytest.fixture
-def served(tmp_path):
-    """A folder, and its address on a loopback server."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def tokenise_multi30k(folder, mirror):
@@ -35,7 +23,7 @@ def test_just_the_wanted_member_of_an_archive_is_kept(served, tmp_path):
         for name in ("val2017/1.jpg", "val2017/2.jpg", "val2017x/3.jpg"):
             archive.writestr(name, name)
     out = tmp_path / "out"
-    fetch(Download(f"{url}/a.zip", sha256(folder / "a.zip"), "val2017"), out, tmp_path)
+    fetch(Download(f"{url}/a.zip", sha256(folder / "a.zip"), ("val2017",)), out, tmp_path)
     assert sorted(path.name for path in out.rglob("*")) == ["1.jpg", "2.jpg", "val2017"]
 
 
@@ -49,7 +37,9 @@ def test_multi30k_downloads_and_matches_its_hashes(shared, served, tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "failed (404"), (b"<html>", "sha256")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "failed (404"), (b"\x1f\x8b cut short", "sha256")]
+)
 def test_a_failed_or_wrong_download_stops_the_run(served, tmp_path, content, cause):
     folder, url = served
     if content:
@@ -62,3 +52,25 @@ def test_a_failed_or_wrong_download_stops_the_run(served, tmp_path, content, cau
     assert "put it at data/multi30k/data/task1/" in result.stdout
     assert "Traceback" not in result.stdout
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("data/../../evil", 1, "outside its folder"),
+        ("/data/evil", 1, "outside its folder"),
+        ("data/zeros", 70 << 20, "more than 200 times its size"),
+        ("other", 1, "has no member data"),
+    ],
+)
+def test_an_archive_stays_in_its_folder_and_its_limit(tmp_path, name, size, message):
+    with tarfile.open(tmp_path / "a.tgz", "w:gz") as archive:
+        link = tarfile.TarInfo("data")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+        archive.addfile(link)
+        member = tarfile.TarInfo(name)
+        member.size = size
+        archive.addfile(member, io.BytesIO(bytes(size)))
+    with pytest.raises(UserError, match=message):
+        unpack(tmp_path / "a.tgz", ("data",), tmp_path / "deep" / "out")
+    assert [path.name for path in tmp_path.rglob("*")] == ["a.tgz"]

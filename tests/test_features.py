@@ -6,8 +6,9 @@ from torchvision.models import ResNet50_Weights, resnet50
 
 from support import CPU
 from uvr_nmt.atomic import write_lines
+from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.errors import UserError
-from uvr_nmt.stages.photos import import_features
+from uvr_nmt.stages.arrays import import_features
 from uvr_nmt.visual.photos import load_pixels
 from uvr_nmt.visual.resnet import PhotoEncoder
 
@@ -63,7 +64,9 @@ def test_other_weights_are_refused(tmp_path):
 def test_given_features_follow_the_list(tmp_path):
     write_lines(tmp_path / "list", ["b.jpg#1", "b.jpg#2", "a.jpg"])
     np.save(tmp_path / "given.npy", np.array([[1, 2], [1, 2], [5, 6]], np.float32))
-    import_features(tmp_path, tmp_path / "list", tmp_path / "given.npy")
+    import_features(
+        tmp_path, Captions(tmp_path / "list", tmp_path / "list"), tmp_path / "given.npy"
+    )
     assert np.load(tmp_path / "features.npy").tolist() == [[1, 2], [5, 6]]
 
 
@@ -79,4 +82,6 @@ def test_bad_features_are_refused(tmp_path, array, message):
     write_lines(tmp_path / "list", ["a.jpg", "b.jpg"])
     np.save(tmp_path / "given.npy", array)
     with pytest.raises(UserError, match=message):
-        import_features(tmp_path, tmp_path / "list", tmp_path / "given.npy")
+        import_features(
+            tmp_path, Captions(tmp_path / "list", tmp_path / "list"), tmp_path / "given.npy"
+        )

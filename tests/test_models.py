@@ -7,7 +7,8 @@ from torch import nn
 from support import small_model
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.layers import dropout
-from uvr_nmt.models.transformer import Images, Transformer
+from uvr_nmt.models.seq2seq import Images
+from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Model
 from uvr_nmt.text.special import EOS, PAD
 

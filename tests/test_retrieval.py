@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from support import uvr
 from uvr_nmt.atomic import write_lines
-from uvr_nmt.corpora.captions import image_name, photo_id, read_captions
+from uvr_nmt.corpora.captions import Captions, image_name, photo_id
 from uvr_nmt.corpora.language import check_language
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import read_lines
@@ -170,7 +170,7 @@ def test_photos_are_matched_across_collections(one, other, same):
 
 
 def test_coco_captions(shared):
-    captions = read_captions(shared / "caption-formats/captions_val2017.json", None)
+    captions = Captions(shared / "caption-formats/captions_val2017.json").read()
     assert len({caption.image for caption in captions}) == 79
 
 

@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import small_model
+from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.search import beam_search
-from uvr_nmt.decoding.translate import translate_ids
+from uvr_nmt.decoding.translate import Request, score_ids, translate_ids
+from uvr_nmt.models.inference import for_inference
 from uvr_nmt.models.inputs import SentenceImages
 from uvr_nmt.settings import Decoding
 from uvr_nmt.text.sequences import Sequences
@@ -51,8 +53,8 @@ def plain_search(model, source, beam, limit, penalty):
 def search(model, sources, beam, limits, penalty):
     padded = Sequences.of([[*source, EOS] for source in sources]).padded(np.arange(len(sources)))
     state = model.start(torch.from_numpy(padded))
-    start = torch.full((len(sources),), EOS)
-    return beam_search(model.step, state, start, torch.tensor(limits), beam, penalty)
+    start = np.full(len(sources), EOS)
+    return beam_search(model.step, state, start, np.array(limits), beam, penalty)
 
 
 @settings(max_examples=60)
@@ -63,15 +65,18 @@ def search(model, sources, beam, limits, penalty):
     beam=st.integers(1, 5),
     penalty=st.sampled_from([0, 0.6, 1]),
     seed=st.integers(0, 99),
+    dtype=st.sampled_from([torch.float32, torch.float64]),  # our kernels, and a GPU's operations
 )
-def test_batched_cached_search_equals_the_plain_one(sources, vocabulary, norm, beam, penalty, seed):
-    model = eager_to_end(vocabulary, norm=norm, seed=seed).double()
+def test_batched_cached_search_equals_the_plain_one(
+    sources, vocabulary, norm, beam, penalty, seed, dtype
+):
+    model = eager_to_end(vocabulary, norm=norm, seed=seed).to(dtype)
     limits = [len(source) + 2 for source in sources]
     results = search(model, sources, beam, limits, penalty)
     for source, limit, found in zip(sources, limits, results, strict=True):
         expected = plain_search(model, source, beam, limit, penalty)
         assert [h.tokens for h in found] == [tokens for _, tokens in expected]
-        assert [h.score for h in found] == pytest.approx([score for score, _ in expected], abs=1e-5)
+        assert [h.score for h in found] == pytest.approx([score for score, _ in expected], abs=2e-4)
 
 
 def test_a_wide_beam_finds_the_best_of_all_sentences():
@@ -88,20 +93,41 @@ def test_a_wide_beam_finds_the_best_of_all_sentences():
     assert [h.tokens for h in found] == sorted(everything, key=score, reverse=True)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
 @pytest.mark.parametrize("beam", [1, 5])
-def test_a_translation_does_not_depend_on_its_batch(beam):
+def test_a_translation_does_not_depend_on_its_batch(beam, precision):
     random = np.random.default_rng(0)
-    model = eager_to_end(90, image_width=6)
+    model = for_inference(eager_to_end(90, image_width=6), precision)
     sources = [[*random.integers(4, 90, length).tolist(), EOS] for length in [0, *range(25)]]
     ids, features = random.integers(-1, 5, (26, 3)), random.normal(size=(5, 6))
 
     def translate(rows):
         images = SentenceImages(ids[rows], features)
         chosen = Sequences.of([sources[row] for row in rows])
-        return translate_ids(model, chosen, images, EOS, Decoding(beam=beam))
+        found = translate_ids([Member(model, images)], chosen, Request(Decoding(beam=beam)))
+        return [hypotheses[0].tokens for hypotheses in found]
 
     rows = random.permutation(26).tolist()
     together = translate(rows)
     assert together == [translate([row])[0] for row in rows]
     assert together[rows.index(0)] == []
     assert len(set(map(tuple, together))) > 8
+
+
+def test_an_ensemble_searches_and_scores_by_the_mean_probability():
+    models, source = [eager_to_end(9, seed=seed) for seed in (1, 2)], [4, 7, 5]
+    members, sources = list(map(Member, models)), Sequences.of([[*source, EOS]] * 3)
+    request = Request(Decoding(beam=3, length_penalty=0), scored=True)
+    found = translate_ids(members, sources, request)[0]
+    targets = [[*hypothesis.tokens, EOS] for hypothesis in found]
+    expected = [
+        sum(
+            np.log(np.mean([np.exp(uncached(m, source, target[:i])[token]) for m in models]))
+            for i, token in enumerate(target)
+        )
+        for target in targets
+    ]
+    assert [hypothesis.score for hypothesis in found] == pytest.approx(expected, abs=1e-3)
+    assert score_ids(members, sources, Sequences.of(targets), EOS) == pytest.approx(
+        expected, abs=1e-3
+    )

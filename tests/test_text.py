@@ -14,7 +14,7 @@ from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from uvr_nmt import parallel
-from uvr_nmt.corpora.clean import reason_to_drop
+from uvr_nmt.corpora.clean import count_words, reason_to_drop
 from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Cleaning, Tokenising
 from uvr_nmt.stages.text import tokenise_block
@@ -130,7 +130,8 @@ def test_token_ids_are_memory_mapped_npy(tmp_path):
     ],
 )
 def test_cleaning(source, target, reason):
-    assert reason_to_drop(source, target, Cleaning(max_words=4, max_ratio=2)) == reason
+    words = (count_words(side, unspaced=False) for side in (source, target))
+    assert reason_to_drop(*words, Cleaning(max_words=4, max_ratio=2)) == reason
 
 
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
@@ -138,6 +139,6 @@ def test_workers_keep_the_order_however_they_start(monkeypatch, method):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     pool = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context(method))
     monkeypatch.setattr(parallel, "ProcessPoolExecutor", pool)
-    work = partial(tokenise_block, ("en", "de"), Tokenising())
-    results = parallel.in_processes(work, ([(f"No {n}!", "Ja.")] for n in range(9)))
+    work = partial(tokenise_block, ("en", "de"), [Tokenising()] * 2, None)
+    results = parallel.in_processes(work, ([(f"No {n}!", ["Ja."], "")] for n in range(9)))
     assert [block[0][:2] for block in results] == [(f"No {n} !", "Ja .") for n in range(9)]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import CPU, small_model
-from uvr_nmt.decoding.translate import translate_ids
+from uvr_nmt.decoding.ensemble import Member
+from uvr_nmt.decoding.translate import Request, translate_ids
 from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_dtype
 from uvr_nmt.settings import Decoding, Model, Training
@@ -16,9 +17,9 @@ from uvr_nmt.training import loop
 from uvr_nmt.training.batches import Pairs, ShuffledBatches
 from uvr_nmt.training.checkpoints import Checkpoints
 from uvr_nmt.training.loss import smoothed_cross_entropy
-from uvr_nmt.training.objective import Objective, mean_loss, supervised, translation_loss
+from uvr_nmt.training.objective import mean_loss, supervised, translation_loss
 from uvr_nmt.training.schedule import Schedule
-from uvr_nmt.training.step import Step
+from uvr_nmt.training.step import Objective, Step, Update
 
 
 def copy_task(count, seed=0):
@@ -87,22 +88,25 @@ def test_an_epoch_has_each_pair_once_within_the_token_limit(lengths, tokens, acc
     )
     batches = ShuffledBatches(Pairs(source, target, None, EOS), tokens, accumulate, 1, CPU)
     updates = [batches.update(0, position) for position in range(batches.updates_per_epoch)]
-    seen = [row - 4 for update in updates for b in update for row in b.source[:, 0].tolist()]
+    seen = [
+        row - 4 for update in updates for b in update.batches for row in b.source[:, 0].tolist()
+    ]
     assert sorted(seen) == list(range(len(lengths)))
-    for batch in (batch for update in updates for batch in update):
+    for batch in (batch for update in updates for batch in update.batches):
         assert len(batch.source) == 1 or max(batch.source.numel(), batch.previous.numel()) <= tokens
 
 
 def test_batches_are_a_function_of_seed_epoch_and_position():
     def batch(seed, epoch, position, batches=None):
         batches = batches or ShuffledBatches(copy_task(600), 100, 1, seed, CPU)
-        return [part.source.tolist() for part in batches.update(epoch, position)]
+        return [part.source.tolist() for part in batches.update(epoch, position).batches]
 
     used = ShuffledBatches(copy_task(600), 100, 1, 1, CPU)
     assert batch(1, 0, 3, used) != batch(1, 1, 3, used) == batch(1, 1, 3) != batch(2, 1, 3)
 
 
-def test_accumulated_batches_give_the_gradient_of_their_union():
+@pytest.mark.parametrize("rows_that_fit", [30, 4])
+def test_accumulated_or_split_batches_give_the_gradient_of_their_union(rows_that_fit):
     pairs, rows = copy_task(30), np.arange(30)
     model = small_model(dropout=0)
     whole = pairs.batch(rows, CPU)
@@ -110,9 +114,15 @@ def test_accumulated_batches_give_the_gradient_of_their_union():
     expected = weights(model) - torch.cat([g.flatten() for g in gradient]) / whole.tokens
 
     sgd = torch.optim.SGD(model.parameters(), lr=2)
-    objective = Objective(model, [sgd], lambda b: {"loss": translation_loss(model, b, 0.1)})
+
+    def losses(batch):
+        if len(batch.source) > rows_that_fit:
+            raise torch.OutOfMemoryError
+        return {"loss": translation_loss(model, batch, 0.1)}
+
+    objective = Objective(model, [sgd], losses)
     parts = [pairs.batch(part, CPU) for part in np.split(rows, [2, 20])]
-    Step(objective, torch.float32)(parts, rate_factor=0.5, seed=[1])
+    Step(objective, torch.float32)(Update(parts, whole.tokens), rate_factor=0.5, seed=[1])
     torch.testing.assert_close(weights(model), expected)
 
 
@@ -133,8 +143,8 @@ def test_linear_decay_ends_with_training():
 def test_a_copy_task_is_learned(tmp_path, norm):
     model = small_model(14, norm=norm, width=32, heads=4, layers=1, dropout=0)
     fit(tmp_path, model, max_updates=500, validate_every=250, dtype=pick_dtype("auto", CPU))
-    outputs = translate_ids(model, DEV.source, None, EOS, Decoding())
-    correct = [a == b[:-1] for a, b in zip(outputs, DEV.target.tolist(), strict=True)]
+    outputs = translate_ids([Member(model)], DEV.source, Request(Decoding()))
+    correct = [a[0].tokens == b[:-1] for a, b in zip(outputs, DEV.target.tolist(), strict=True)]
     assert np.mean(correct) >= 0.9
 
 

@@ -50,7 +50,7 @@ def test_dropped_pairs_are_counted(finished):
 
 
 def test_every_job_has_a_log(finished):
-    jobs = sum(map(len, finished.plan().jobs.values()))
+    jobs = len(list(finished.plan()))
     logs = list(finished.results.glob("logs/**/*.log"))
     assert len(logs) == jobs
     assert all("done in" in path.read_text() for path in logs)

@@ -31,8 +31,13 @@ def torchvision(weights, photos):
     def load(paths):
         return torch.stack([transform(Image.open(path).convert("RGB")) for path in paths])
 
-    loader = torch.utils.data.DataLoader(photos, batch_size=8, collate_fn=load)
-    return (network(batch).numpy() for batch in loader)
+    device, options = "cpu", {"batch_size": 8}
+    if torch.cuda.is_available():
+        device = "cuda"
+        options = {"batch_size": 128, "num_workers": torch.get_num_threads(), "pin_memory": True}
+    network.to(device)
+    loader = torch.utils.data.DataLoader(photos, collate_fn=load, **options)
+    return (network(batch.to(device)).cpu().numpy() for batch in loader)
 
 
 if __name__ == "__main__":

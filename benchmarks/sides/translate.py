@@ -14,11 +14,13 @@ def ours(job):
     from uvr_nmt.translator import Translator
 
     translator = Translator.load(job["model"], precision=job["precision"])
+    # The peers do not cut long lines.
+    translator.vocabularies = translator.vocabularies._replace(longest_source=1000)
     settings = Decoding(beam=job["beam"], max_length_ratio=0, max_length_extra=job["max_length"])
 
     def translate(lines):
         tokens = [line.replace("@@ ", "") for line in lines]
-        return translator.translate_tokenised(tokens, None, settings)
+        return [best.text for (best,) in translator.search_tokenised(tokens, None, settings)]
 
     return translate
 
@@ -59,6 +61,7 @@ def ctranslate2(job):
 if __name__ == "__main__":
     job = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     translate = {"ours": ours, "fairseq": fairseq, "ctranslate2": ctranslate2}[job["engine"]](job)
+    translate(job["lines"][:1])  # what an engine loads on first use is start-up
     began = time.perf_counter()
     if job["one_by_one"]:
         outputs = [translate([line])[0] for line in job["lines"]]

@@ -1,5 +1,6 @@
 # The plan, and the few functions by which rules read it.
 
+import os
 import shlex
 import sys
 import time
@@ -7,62 +8,96 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from uvr_nmt.config import load_config
+from uvr_nmt.config import load_config, read_yaml
 from uvr_nmt.errors import UserError
-from uvr_nmt.plan import make_plan
+from uvr_nmt.locations import ENVS, PACKAGE
+from uvr_nmt.plan import make_plan, resources
+from uvr_nmt.plan.record import write_record
 
 STARTED = time.time()
-ROOT = Path(workflow.basedir)
 try:
-    PLAN = make_plan(
-        load_config(
-            config,
-            file=next(map(Path, workflow.config_settings.configfiles), None),
-            demo=ROOT / "config.yaml",
-            presets=ROOT / "workflow" / "presets",
-        )
-    )
+    FILE = next(map(Path, workflow.config_settings.configfiles), None)
+    if FILE:
+        read_yaml(FILE)  # Snakemake's own reading lets a repeated key pass
+    RESOLVED = load_config(config, FILE)
+    PLAN = make_plan(RESOLVED)
 except UserError as error:
     sys.exit(f"error: {error}")
 
 RESULTS, WORK, DOWNLOADS = PLAN.results, PLAN.work, PLAN.downloads
 LOGS = RESULTS / "logs"
-ENVIRONMENT = str(ROOT / "envs" / "uvr-nmt.yaml")
-if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
-    PACKAGE = shlex.quote(str(ROOT / "workflow"))
-    PYTHON = f"PYTHONPATH={PACKAGE} python"
-else:
-    PYTHON = shlex.quote(sys.executable)
-STAGE = "%s -m uvr_nmt.stages --call={params.call:q} --log={log:q}" % PYTHON
+CACHE = os.environ.get("SNAKEMAKE_OUTPUT_CACHE")
+ENVIRONMENT = str(ENVS / "uvr-nmt.yaml")
+IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+PYTHON = shlex.quote(sys.executable)
+if IN_CONDA:  # it gets this package alone, and not the others that are installed beside it
+    PYTHON = "PYTHONPATH=%s python" % shlex.quote(str(WORK.absolute() / "package"))
+STAGE = PYTHON.replace("{", "{{").replace("}", "}}") + " -m uvr_nmt.stages {params.call:q} {log:q}"
 
 # Rules that can find bad input run first, so that nobody waits for a training to hear of it.
 CHECKS_TEXT, CHECKS_PHOTOS = 20, 10
 
 
 wildcard_constraints:
-    job=r"[^/]+-[0-9a-f]{12}",
+    job=r"[^/]+-[0-9a-f]{12}(-[0-9a-f]{8})?",
     run=r"[^/]+/[^/]+/seed\d+",
 
 
-def job_of(stage, wildcards):
-    return PLAN.jobs[stage]["/".join(wildcards)]
+def job_of(name, wildcards):
+    return PLAN.jobs[name]["/".join(wildcards)]
 
 
-def needs(stage):
-    return lambda wildcards: job_of(stage, wildcards).needs
+def needs(name):
+    return lambda wildcards: job_of(name, wildcards).needs
 
 
-def call(stage):
+def checks_passed(wildcards):
+    """What a training waits for. A finished one does not, so that a new check reruns nothing."""
+    finished = (job_of("train", wildcards).out / "job.json").exists()
+    return [] if finished else [job.out / "check.json" for job in PLAN.jobs["check"].values()]
+
+
+def call(name, record=True):
     """Snakemake does not track a param that takes `input`, so a new path or device reruns nothing.
 
-    All that does matter is in the job's key, which is part of its folder's name.
+    All that does matter is in the name of the job's folder.
     """
-    return lambda wildcards, input: job_of(stage, wildcards).call
+    cache = Path(CACHE).absolute() if CACHE else None
+    return lambda wildcards, input: job_of(name, wildcards).call(record, cache)
 
 
-def key(stage):
-    """For an output with a fixed name: this param reruns its rule when the key changes."""
-    return lambda wildcards: job_of(stage, wildcards).key
+def key(name):
+    """For an output with a fixed name: this param reruns its rule when its key or code changes."""
+    return lambda wildcards: job_of(name, wildcards).key + job_of(name, wildcards).code
+
+
+def cores(name):
+    return lambda wildcards: resources.threads(PLAN.config, job_of(name, wildcards))
+
+
+def gpus(name):
+    return lambda wildcards: resources.gpus(PLAN.config, job_of(name, wildcards))
+
+
+def memory(name):
+    return lambda wildcards, input, attempt: resources.memory_mb(
+        name, job_of(name, wildcards), attempt
+    )
+
+
+def minutes(name):
+    return lambda wildcards, input, attempt: resources.minutes(
+        PLAN.config, name, job_of(name, wildcards), attempt
+    )
+
+
+def begin():
+    write_record(PLAN, RESOLVED)
+    if IN_CONDA:
+        link = WORK / "package" / PACKAGE.name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(PACKAGE)
 
 
 def show_scores():

@@ -4,9 +4,11 @@ rule photos:
         needs("photos"),
     output:
         WORK / "photos/{job}/images.txt",
+        WORK / "photos/{job}/files.txt",
     log:
         LOGS / "photos/{job}.log",
     priority: CHECKS_TEXT
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -15,25 +17,8 @@ rule photos:
         STAGE
 
 
-rule resnet:
-    """Fetch and check ResNet50's weights."""
-    input:
-        needs("resnet"),
-    output:
-        WORK / "resnet/{job}/resnet50.safetensors",
-    log:
-        LOGS / "resnet/{job}.log",
-    priority: CHECKS_PHOTOS
-    conda:
-        ENVIRONMENT
-    params:
-        call=call("resnet"),
-    shell:
-        STAGE
-
-
 rule features:
-    """Encode photos with frozen ResNet50."""
+    """Encode photos with frozen ResNet50, resuming if an earlier try was cut off."""
     input:
         needs("features"),
     output:
@@ -43,7 +28,11 @@ rule features:
     priority: CHECKS_PHOTOS
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: cores("features")
+    resources:
+        mem_mb=memory("features"),
+        runtime=minutes("features"),
+        gpu=gpus("features"),
     params:
         call=call("features"),
     shell:
@@ -61,8 +50,46 @@ rule import_features:
     priority: CHECKS_PHOTOS
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("import_features"),
+        runtime=minutes("import_features"),
     params:
         call=call("import_features"),
+    shell:
+        STAGE
+
+
+rule join_features:
+    """Put the features of several collections together."""
+    input:
+        needs("join_features"),
+    output:
+        WORK / "join_features/{job}/features.npy",
+    log:
+        LOGS / "join_features/{job}.log",
+    priority: CHECKS_PHOTOS
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("join_features"),
+    shell:
+        STAGE
+
+
+rule control_features:
+    """Shuffle features, or replace them by noise."""
+    input:
+        needs("control_features"),
+    output:
+        WORK / "control_features/{job}/features.npy",
+    log:
+        LOGS / "control_features/{job}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("control_features"),
     shell:
         STAGE
 
@@ -75,6 +102,7 @@ rule own_photos:
         WORK / "own_photos/{job}/images.npy",
     log:
         LOGS / "own_photos/{job}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

@@ -2,13 +2,18 @@ rule train:
     """Train one system with one seed, resuming if an earlier try was cut off."""
     input:
         needs("train"),
+        checks_passed,
     output:
-        directory(WORK / "train/{job}/model"),
+        WORK / "train/{job}/job.json",
     log:
         LOGS / "train/{job}.log",
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: cores("train")
+    resources:
+        mem_mb=memory("train"),
+        runtime=minutes("train"),
+        gpu=gpus("train"),
     params:
         call=call("train"),
     shell:
@@ -26,7 +31,11 @@ rule translate:
         LOGS / "translate/{job}.log",
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: cores("translate")
+    resources:
+        mem_mb=memory("translate"),
+        runtime=minutes("translate"),
+        gpu=gpus("translate"),
     params:
         call=call("translate"),
     shell:

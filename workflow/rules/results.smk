@@ -6,6 +6,7 @@ rule score:
         WORK / "score/{job}/score.json",
     log:
         LOGS / "score/{job}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -22,10 +23,11 @@ rule scores:
         RESULTS / "scores.tsv",
     log:
         LOGS / "scores.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
-        call=call("scores"),
+        call=call("scores", record=False),
         key=key("scores"),
     shell:
         STAGE
@@ -39,10 +41,11 @@ rule publish_model:
         directory(RESULTS / "models/{run}"),
     log:
         LOGS / "publish_model/{run}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
-        call=call("publish_model"),
+        call=call("publish_model", record=False),
         key=key("publish_model"),
     shell:
         STAGE
@@ -56,10 +59,11 @@ rule publish_translation:
         RESULTS / "translations/{run}/{test}.txt",
     log:
         LOGS / "publish_translation/{run}/{test}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
-        call=call("publish_translation"),
+        call=call("publish_translation", record=False),
         key=key("publish_translation"),
     shell:
         STAGE

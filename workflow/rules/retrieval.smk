@@ -1,3 +1,24 @@
+rule join_captions:
+    """Put the captions of several collections together."""
+    input:
+        needs("join_captions"),
+    output:
+        WORK / "join_captions/{job}/captions.jsonl",
+        WORK / "join_captions/{job}/images.txt",
+    log:
+        LOGS / "join_captions/{job}.log",
+    priority: CHECKS_TEXT
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("join_captions"),
+        runtime=minutes("join_captions"),
+    params:
+        call=call("join_captions"),
+    shell:
+        STAGE
+
+
 rule topics:
     """Find each caption's TF-IDF topics."""
     input:
@@ -10,6 +31,9 @@ rule topics:
     priority: CHECKS_TEXT
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("topics"),
+        runtime=minutes("topics"),
     params:
         call=call("topics"),
     shell:
@@ -27,8 +51,12 @@ rule lookup_table:
         WORK / "lookup_table/{job}/lookup_images.parquet",
     log:
         LOGS / "lookup_table/{job}.log",
+    priority: CHECKS_TEXT
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("lookup_table"),
+        runtime=minutes("lookup_table"),
     params:
         call=call("lookup_table"),
     shell:
@@ -45,6 +73,9 @@ rule retrieve:
         LOGS / "retrieve/{job}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("retrieve"),
+        runtime=minutes("retrieve"),
     params:
         call=call("retrieve"),
     shell:

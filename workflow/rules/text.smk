@@ -1,11 +1,32 @@
+rule check:
+    """Read a whole corpus, and report overlap and the share that gets images."""
+    input:
+        needs("check"),
+    output:
+        WORK / "check/{job}/check.json",
+    log:
+        LOGS / "check/{job}.log",
+    priority: CHECKS_TEXT
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("check"),
+        runtime=minutes("check"),
+    params:
+        call=call("check"),
+    shell:
+        STAGE
+
+
 rule tokenise:
-    """Tokenise one split with Moses, and clean it if it is for training."""
+    """Tokenise one split, and clean it if it is for training."""
     input:
         needs("tokenise"),
     output:
         WORK / "tokenise/{job}/source.txt",
         WORK / "tokenise/{job}/target.txt",
-        WORK / "tokenise/{job}/references.txt",
+        WORK / "tokenise/{job}/sources.txt",
+        WORK / "tokenise/{job}/references.jsonl",
         WORK / "tokenise/{job}/photos.txt",
         WORK / "tokenise/{job}/counts.json",
     log:
@@ -13,7 +34,10 @@ rule tokenise:
     priority: CHECKS_TEXT
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: cores("tokenise")
+    resources:
+        mem_mb=memory("tokenise"),
+        runtime=minutes("tokenise"),
     params:
         call=call("tokenise"),
     shell:
@@ -21,16 +45,18 @@ rule tokenise:
 
 
 rule bpe:
-    """Learn joint BPE and its vocabulary."""
+    """Learn joint subwords and their vocabulary."""
     input:
         needs("bpe"),
     output:
-        WORK / "bpe/{job}/bpe.codes",
         WORK / "bpe/{job}/vocabulary.txt",
     log:
         LOGS / "bpe/{job}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("bpe"),
+        runtime=minutes("bpe"),
     params:
         call=call("bpe"),
     shell:
@@ -50,6 +76,9 @@ rule binarise:
         LOGS / "binarise/{job}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=memory("binarise"),
+        runtime=minutes("binarise"),
     params:
         call=call("binarise"),
     shell:

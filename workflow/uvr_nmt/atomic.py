@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
+
+from uvr_nmt.errors import UserError
 
 
 @contextmanager
@@ -26,9 +28,24 @@ def replacing(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def new_folder(path: Path) -> AbstractContextManager[Path]:
+    """`replacing`, for a place that a user named, where nothing of theirs may be lost."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path}: is not empty. Name a new folder.")
+    return replacing(path.resolve())
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in lines)
+
+
+def write_bytes(path: Path, data: bytes | memoryview) -> None:
+    """They reach the disk before the rename does, so that not even a power cut leaves half."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,10 @@ from pydantic_core import ErrorDetails
 
 from uvr_nmt import settings
 from uvr_nmt.errors import UserError
-from uvr_nmt.settings import SYSTEMS, Config, Recipe, shape_of
+from uvr_nmt.locations import DEMO, PRESETS
+from uvr_nmt.reading import read_text
+from uvr_nmt.settings import NAME, SYSTEMS, Config, Recipe, shape_of
 
-# These become folder names, so they hold no separator and start with no dot.
-NAME = re.compile(r"\w[\w.+-]{0,79}")
 RECIPE_KEYS = {field.name for field in dataclasses.fields(Recipe)}
 
 T = TypeVar("T")
@@ -30,20 +29,21 @@ class Resolved:
     recipes: list[dict[str, Recipe]]  # for each experiment, by system
 
 
-def load_config(given: Raw, file: Path | None, demo: Path, presets: Path) -> Resolved:
+def load_config(given: Raw, file: Path | None) -> Resolved:
     """Resolve `given`, which is the user's `file` with `--config` merged over it.
 
     Later ones win: defaults, the preset extended, the file, `--config`, the experiment, the system.
     """
-    origin = f"{file or demo} or --config"
+    origin = f"{file or DEMO} or --config"
     if not given.keys() & {"experiments", "extends", "corpora"}:
-        given = merge(_read_yaml(demo), given)
+        given = merge(read_yaml(DEMO), given)
     elif file:
         given = {"name": file.stem, **given}
     try:
-        raw = _with_preset(given, presets)
+        raw = _spell_out(_with_preset(given))
         config = _validate(Config, raw)
         _check_names(config)
+        _check_corpora(config)
         recipes = [
             {name: _recipe(raw, overrides, name) for name in experiment.systems}
             for experiment, overrides in zip(config.experiments, raw["experiments"], strict=True)
@@ -68,15 +68,62 @@ def choose(kind: str, name: str, options: Mapping[str, T]) -> T:
     return options[name]
 
 
-def _read_yaml(path: Path) -> Raw:
-    return yaml.safe_load(path.read_bytes())
+def read_yaml(path: Path) -> Raw:
+    text = read_text(path)
+    try:
+        _check_repeats(yaml.compose(text, yaml.SafeLoader), path, set())
+        raw = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        raise UserError(f"{where}: not valid YAML ({getattr(error, 'problem', error)})") from None
+    if not isinstance(raw, Mapping):
+        raise UserError(f"{path}: holds no settings. `uvr init` writes a config to start from.")
+    return raw
 
 
-def _with_preset(raw: Raw, presets: Path) -> Raw:
+def _check_repeats(node: yaml.Node | None, path: Path, visited: set[int]) -> None:
+    """YAML readers keep the last of two equal keys, and say nothing."""
+    if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
+        return
+    visited.add(id(node))
+    keys = set()
+    for child in node.value:
+        if isinstance(node, yaml.MappingNode):
+            key, child = child
+            if str(key.value) in keys:
+                raise UserError(
+                    f"{path}, line {key.start_mark.line + 1}: `{key.value}` is set twice"
+                )
+            keys.add(str(key.value))
+        _check_repeats(child, path, visited)
+
+
+def _with_preset(raw: Raw) -> Raw:
     if not raw.get("extends"):
         return raw
-    preset = choose("preset", str(raw["extends"]), {p.stem: p for p in presets.glob("*.yaml")})
-    return merge(_with_preset(_read_yaml(preset), presets), raw)
+    preset = choose("preset", str(raw["extends"]), {p.stem: p for p in PRESETS.glob("*.yaml")})
+    return merge(_with_preset(read_yaml(preset)), raw)
+
+
+def _spell_out(value: Any, path: tuple[Any, ...] = ()) -> Any:
+    """Expand the short forms: a split that is just its file, and one item in place of a list."""
+    match path:
+        case ("corpora", _, "train" | "dev") | ("corpora", _, "tests", _):
+            value = {"file": value} if isinstance(value, str | list) else value
+        case ("corpora", _, _, *_, "source" | "target" | "file"):
+            value = value if isinstance(value, list) else [value]
+        case (
+            ("images",)
+            | ("experiments" | "systems", _, "images")
+            | ("experiments", _, "seeds" | "systems")
+        ):
+            value = value if isinstance(value, list) else [value]
+    if isinstance(value, Mapping):
+        return {key: _spell_out(item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_spell_out(item, (*path, i)) for i, item in enumerate(value)]
+    return value
 
 
 def _recipe(raw: Raw, experiment: Raw, system: str) -> Recipe:
@@ -88,7 +135,21 @@ def _recipe(raw: Raw, experiment: Raw, system: str) -> Recipe:
         raise UserError(f"model.width {shape['width']} is no multiple of {shape['heads']} heads")
     if not (recipe.training.max_epochs or recipe.training.max_updates):
         raise UserError("training needs max_epochs or max_updates")
+    if recipe.engine == "fairseq":
+        _check_fairseq(recipe, int(raw.get("processes", 1)))
     return recipe
+
+
+def _check_fairseq(recipe: Recipe, processes: int) -> None:
+    refused = {
+        "start_from": recipe.start_from,
+        "processes": processes > 1,
+        "training.average_last": recipe.training.average_last,
+        "training.precision": recipe.training.precision not in ("auto", "fp32"),
+        "decoding.precision": recipe.decoding.precision not in ("auto", "fp32"),
+    }
+    if names := [f"`{name}`" for name, is_set in refused.items() if is_set]:
+        raise UserError(f"engine: fairseq cannot honour {' or '.join(names)} as set")
 
 
 def _system(name: str, systems: Raw, seen: tuple[str, ...] = ()) -> Raw:
@@ -114,6 +175,21 @@ def _check_names(config: Config) -> None:
         raise UserError("seeds cannot be negative")
 
 
+def _check_corpora(config: Config) -> None:
+    for name, corpus in config.corpora.items():
+        tests = {f"tests.{test}": split for test, split in corpus.tests.items()}
+        for part, split in {"train": corpus.train, "dev": corpus.dev, **tests}.items():
+            if split is None:
+                continue
+            sources, targets = len(split.source), len(split.target)
+            references = sources == 1 and targets > 1 and part != "train" and not split.file
+            if not (sources or split.file) or (sources != targets and not references):
+                raise UserError(
+                    f"`corpora.{name}.{part}` needs a `target` file for each `source` file, "
+                    "or a `file` with both sides"
+                )
+
+
 def _validate(kind: type[T], raw: Raw) -> T:
     try:
         return TypeAdapter(kind).validate_python(raw)
@@ -126,6 +202,8 @@ def _explain(errors: list[ErrorDetails]) -> Iterator[str]:
         last = error["loc"][-1]
         if last == "str" and isinstance(error["input"], Mapping):
             continue  # `images` is a name or a mapping, and was given as a mapping
+        if error["type"] == "too_short" and error["input"]:
+            continue  # its items were refused, and are reported
         where = ".".join(str(part) for part in error["loc"] if part not in ("str", "Collection"))
         if error["type"] == "unexpected_keyword_argument":
             yield f"unknown setting `{where}`{_suggestion(str(last))}"

@@ -6,12 +6,15 @@ import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from uvr_nmt.errors import UserError
+from uvr_nmt.gpus import claim
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 MAX_WORKERS = 2  # each holds the interpreter lock for part of its time
@@ -26,6 +29,17 @@ def pick_device(name: str = "auto") -> torch.device:
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UserError(f"device is {name}, but PyTorch finds no GPU on this machine")
     return torch.device(name)
+
+
+@contextmanager
+def own_devices(name: str, count: int) -> Iterator[list[str]]:
+    """A device for each of a job's processes. No other job has those GPUs meanwhile."""
+    if pick_device(name).type == "cpu":
+        yield ["cpu"] * count
+        return
+    gpus = [str(torch.cuda.get_device_properties(i).uuid) for i in range(torch.cuda.device_count())]
+    with claim(gpus, count) as taken:
+        yield [f"cuda:{index}" for index in taken]
 
 
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -46,6 +60,17 @@ def compute_dtype(tensor: torch.Tensor) -> torch.dtype:
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
 
 
+def has_kernels(tensor: torch.Tensor) -> bool:
+    """Whether `uvr_nmt.kernels` takes this tensor."""
+    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """A copy from pinned memory is queued, and the host does not wait for it."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
 def tune_memory() -> None:
     """Make the process reuse freed memory. Call it before the first matrix product."""
     # oneDNN keeps a kernel for each of the last 1,024 shapes. Batch shapes seldom come back, and
@@ -55,10 +80,10 @@ def tune_memory() -> None:
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
         # glibc gives large blocks back to the kernel, only to fault them in again at the next step.
         m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8  # from malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(m_trim_threshold, 1 << 30)
-        mallopt(m_mmap_max, 0)
-        mallopt(m_arena_max, 1)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_trim_threshold, 1 << 30)
+        libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_arena_max, 1)
 
 
 def side_by_side(work: Callable[[T], R], items: Sequence[T], device: torch.device) -> Iterator[R]:

@@ -22,7 +22,7 @@ class LogHandler(logging.Handler):
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with the number of items done so far."""
     console = Console(stderr=True)
     bar = Progress(
@@ -32,7 +32,7 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         transient=True,
         refresh_per_second=2,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
     )
     task = bar.add_task(description, total=total)
     logged = time.monotonic()

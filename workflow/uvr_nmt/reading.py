@@ -3,65 +3,108 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from xopen import xopen
 
 from uvr_nmt.errors import UserError
 
+MIB = 1 << 20
+MAX_LINE, MAX_JSON = MIB, 512 * MIB
+MAX_EXPANSION, SMALL = 200, 64 * MIB  # real text shrinks less than twenty-fold
+COMPRESSED = (".gz", ".bz2", ".xz")
+
 T = TypeVar("T")
 
 
-def decode_lines(stream: Iterable[bytes], name: object) -> Iterator[str]:
+def kind_of(path: Path) -> str:
+    """The suffix that tells the format, such as `.tsv` for `pairs.TSV.gz`."""
+    name = Path(path.name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+
+
+def check_expansion(name: object, packed: int, unpacked: int) -> None:
+    if unpacked > max(SMALL, MAX_EXPANSION * packed):
+        raise UserError(
+            f"{name}: unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
+            "If that is right, unpack it yourself."
+        )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A plain or compressed file's bytes. Whatever goes wrong in the block names the file."""
+    try:
+        if path.suffix.lower() in COMPRESSED:  # a dry pass is far quicker than reading lines
+            with xopen(path, "rb", threads=0) as file:
+                unpacked = 0
+                while block := file.read(MIB):
+                    check_expansion(path, path.stat().st_size, unpacked := unpacked + len(block))
+        with xopen(path, "rb", threads=0) as file:
+            yield file
+    except UserError:
+        raise
+    except Exception as error:  # each decompressor and parser has error classes of its own
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: cannot be read ({cause})") from None
+
+
+def decode_lines(stream: Iterable[bytes], name: object, first: int = 1) -> Iterator[str]:
     """Lines end at LF alone: real corpora hold U+0085, U+2028 and CR inside sentences."""
-    for number, line in enumerate(stream, 1):
-        try:
-            text = line.decode("utf-8-sig" if number == 1 else "utf-8")
-        except UnicodeDecodeError as error:
-            raise UserError(
-                f"{name}, line {number}: not UTF-8 text ({error.reason}). Save it as UTF-8."
-            ) from None
-        yield text.rstrip("\r\n")
+    for number, line in enumerate(stream, first):
+        if len(line) > MAX_LINE:
+            raise UserError(f"{name}, line {number}: longer than the limit of 1 MiB")
+        if number == 1 and line.count(b"\r") > 1 and not line.endswith(b"\n"):
+            raise UserError(f"{name}: its lines end with CR alone. Save it with LF or CRLF.")
+        yield _decode(line, name, number).rstrip("\r\n")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a plain or compressed file."""
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            yield from decode_lines(file, path)
-    except UserError:
-        raise
-    except Exception as error:  # each decompressor has error classes of its own
-        cause = getattr(error, "strerror", None) or error
-        raise UserError(f"{path}: cannot be read ({cause})") from None
+    with opened(path) as file:
+        yield from decode_lines(iter(partial(file.readline, MAX_LINE + 1), b""), path)
 
 
 def count_lines(path: Path) -> int:
     return sum(1 for _ in read_lines(path))
 
 
+def read_text(path: Path) -> str:
+    """A whole document, whose lines may be of any length."""
+    with opened(path) as file:
+        data = bytearray()
+        while block := file.read(MIB):
+            data += block
+            if len(data) > MAX_JSON:
+                raise UserError(f"{path}: larger than the limit of {MAX_JSON // MIB} MiB")
+    return _decode(data, path, 1)
+
+
 def read_json(path: Path) -> Any:
     try:
-        return json.loads("\n".join(read_lines(path)))
+        return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
+    except RecursionError:
+        raise UserError(f"{path}: not usable JSON (it is nested too deeply)") from None
 
 
-def read_aligned(*paths: Path) -> Iterator[tuple[str, ...]]:
+def read_aligned(*paths: Path, read: Any = read_lines) -> Iterator[tuple[str, ...]]:
     """Line n of each file together. Blank lines that end all the files are not rows."""
     blank_rows = 0
-    for row in zip_longest(*map(read_lines, paths)):
+    for row in zip_longest(*map(read, paths)):
         if not any(line and not line.isspace() for line in row):
             blank_rows += 1
             continue
         if None in row:
-            counts = (f"{path} has {count_lines(path):,} lines" for path in paths)
+            counts = (f"{path} has {sum(1 for _ in read(path)):,} lines" for path in paths)
             raise UserError(f"files of unequal length must pair line by line: {', '.join(counts)}")
-        if blank_rows:
-            yield from [("",) * len(paths)] * blank_rows
-            blank_rows = 0
+        for _ in range(blank_rows):
+            yield ("",) * len(paths)
+        blank_rows = 0
         yield row
 
 
@@ -74,3 +117,15 @@ def blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _decode(data: bytes | bytearray, name: object, line: int) -> str:
+    try:
+        if line == 1 and 0 in data[:2] and len(data) > 2 and 0 in data[2:4]:
+            raise UnicodeDecodeError("utf-8", b"", 0, 0, "it looks like UTF-16")
+        return data.decode().removeprefix("\ufeff")  # joined files have a mark at each joint
+    except UnicodeDecodeError as error:
+        line += data.count(b"\n", 0, error.start)
+        raise UserError(
+            f"{name}, line {line}: not UTF-8 text ({error.reason}). Save it as UTF-8."
+        ) from None

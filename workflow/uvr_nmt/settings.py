@@ -4,12 +4,18 @@ These are plain dataclasses, so the numerical code can take them without a confi
 `config.py` has pydantic check them, with the bounds given here.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+SearchPrecision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 ImageSource = Literal["none", "retrieved", "own"]
+
+MAX_BEAM = 100
+# Names become folder names, so they hold no separator and start with no dot.
+NAME = re.compile(r"\w[\w.+-]{0,79}")
 
 
 def setting(default: Any, description: str, **bounds: Any) -> Any:
@@ -33,10 +39,13 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class Tokenising(Section):
-    tokeniser: Literal["moses", "none"] = setting(
-        "moses", "`none` splits at spaces, for text that is already tokenised."
+    tokeniser: Literal["auto", "moses", "joiner", "none"] = setting(
+        "auto",
+        "`auto` is `moses` for the languages that it knows, `none` for those written without "
+        "spaces, and else the reversible `joiner`. `none` suits text that is already tokenised.",
     )
     lowercase: bool = setting(False, "Lower-case all text. Scores then ignore case.")
+    unescape: bool = setting(False, "Undo escapes such as `&quot;`, which an earlier tool left.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +59,9 @@ class Cleaning(Section):
 @dataclass(frozen=True, kw_only=True)
 class Bpe(Section):
     merges: int = setting(10_000, "Merges, learned from both languages together.", gt=0)
+    tool: Literal["auto", "subword-nmt", "sentencepiece"] = setting(
+        "auto", "`auto` is SentencePiece if either language is written without spaces."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,11 +109,13 @@ class Fusion(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding(Section):
-    beam: int = setting(5, "Beam size; 1 is greedy.", gt=0, le=100)
+    beam: int = setting(5, "Beam size; 1 is greedy.", gt=0, le=MAX_BEAM)
     length_penalty: float = setting(1.0, "A hypothesis scores log p / length ^ this.")
     max_length_ratio: float = setting(2.0, "Most output subwords for each input subword.", ge=0)
     max_length_extra: int = setting(10, "Output subwords allowed beyond that.", gt=0)
-    precision: Precision = setting("auto", "`auto` is the fastest format that the device has.")
+    precision: SearchPrecision = setting(
+        "auto", "`auto` is the fastest format that the device has. `int8` is for CPUs."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +126,9 @@ class Training(Section):
         2048, "Most subwords on either side of a batch, padding included.", gt=0
     )
     accumulate: int = setting(1, "Batches in each update.", gt=0)
-    learning_rate: float | None = setting(None, "The peak rate, in place of the size's.", gt=0)
+    learning_rate: float | None = setting(
+        None, "The peak rate. Unset, it is the size's, or a fifth of that for fine-tuning.", gt=0
+    )
     schedule: Literal["linear", "inverse_sqrt"] = setting(
         "linear", "The decay after warm-up. `linear` reaches zero at the end of training."
     )
@@ -130,7 +146,7 @@ class Training(Section):
     validate_every: int | None = setting(
         None, "Updates between validations. Unset, it is once an epoch.", gt=0
     )
-    validation_beam: int = setting(1, "Beam size for the dev BLEU.", gt=0, le=100)
+    validation_beam: int = setting(1, "Beam size for the dev BLEU.", gt=0, le=MAX_BEAM)
     patience: int | None = setting(
         10, "Stop after this many validations with no better dev BLEU.", gt=0
     )
@@ -150,8 +166,18 @@ class Photos(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Split(Photos):
-    source: Path = required("Source sentences, one a line.")
-    target: Path = required("Their translations.")
+    source: tuple[Path, ...] = setting((), "One or more files of source sentences: text or SGML.")
+    target: tuple[Path, ...] = setting(
+        (), "Their translations, file for file. With one source file, each is another reference."
+    )
+    file: tuple[Path, ...] = setting(
+        (), "One or more files with both sides: TSV, CSV, JSON Lines, Parquet or TMX."
+    )
+    columns: tuple[str, str] | None = setting(
+        None,
+        "The source's and the target's column, if they are not called by their language codes, "
+        "or `source` and `target`. In a TSV with no header, their numbers.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,13 +185,21 @@ class Corpus(Section):
     source: str = required("The source language's code, such as `en`.")
     target: str = required("The target language's code.")
     train: Split = required("The training pairs.")
-    dev: Split = required("The pairs that choose the checkpoint.")
-    tests: dict[str, Split] = setting(dict, "Test sets by name.")
+    dev: Split | None = setting(
+        None,
+        "The pairs that choose the checkpoint. Unset, 5% of `train`, up to 1,000, is held out.",
+    )
+    tests: dict[str, Split] = setting(dict, "Test sets by name. With none, the dev set is scored.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Collection(Photos):
-    captions: Path = required("Captions, one a line, or COCO's JSON, which needs no `image_ids`.")
+    captions: Path = required(
+        "Captions, one a line. COCO's JSON, Flickr's files and tables need no `image_ids`."
+    )
+    columns: tuple[str, str] | None = setting(
+        None, "A table's image column and caption column, if they have unusual names."
+    )
     language: str | None = setting(None, "The captions' language. Unset, it is the source's.")
 
 
@@ -176,8 +210,17 @@ class Recipe(Section):
     image_source: ImageSource = setting(
         "none", "The images that the model reads. The built-in systems differ only in this."
     )
-    images: str | Collection = setting(
-        "multi30k", "The captioned photos to retrieve from: a built-in name, or your own files."
+    engine: Literal["native", "fairseq"] = setting("native", "What trains and decodes.")
+    start_from: Path | None = setting(
+        None, "A model folder to fine-tune. Its shape, tokenising and vocabulary are kept."
+    )
+    images: tuple[str | Collection, ...] = setting(
+        ("multi30k",),
+        "The captioned photos to retrieve from: a built-in name, your own files, or a list.",
+        min_length=1,
+    )
+    image_features: Literal["real", "shuffled", "random"] = setting(
+        "real", "Controls: give each photo another's features, or noise with their mean and spread."
     )
     resnet_weights: Path | None = setting(
         None, "ResNet50 weights (`.safetensors` or `.pth`), in place of torchvision's V1."
@@ -221,7 +264,19 @@ class Config(Recipe):
     mirror: str | None = setting(
         None, "A base URL to download from, which holds each file under its own name."
     )
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes a GPU if there is one.")
+    checksums: dict[str, str] = setting(
+        dict, "By file name, a sha256 hash in place of the pinned one, for a repacked archive."
+    )
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "auto", "`auto` takes a GPU if there is one. On a cluster, `cuda` asks for them."
+    )
+    processes: int = setting(1, "Processes that train each model, each with a GPU if any.", gt=0)
+    keep_models: bool = setting(
+        False, "Use a finished model that differs only in the code that made it. For upgrades."
+    )
+    fairseq_python: Path | None = setting(
+        None, "A Python that has fairseq. Unset, `envs/fairseq.yaml` is installed in `cache_dir`."
+    )
 
 
 SYSTEMS = {
@@ -237,6 +292,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
 }
 LEARNING_RATES = {"tiny": 5e-3, "base": 7e-4, "big": 5e-4}
+FINE_TUNING_RATE = 0.2  # of the size's
 WARMUPS = {"pre": 300, "post": 2000}
 
 

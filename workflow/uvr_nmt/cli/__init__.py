@@ -5,19 +5,27 @@ import sys
 
 import typer
 
-from uvr_nmt.cli.export import export_fairseq
+from uvr_nmt.cli.check import check
+from uvr_nmt.cli.explain import explain
+from uvr_nmt.cli.init import init
 from uvr_nmt.cli.lookup import index, retrieve
+from uvr_nmt.cli.models import average, export_fairseq, import_fairseq
+from uvr_nmt.cli.run import run
 from uvr_nmt.cli.score import score
-from uvr_nmt.cli.translate import translate
+from uvr_nmt.cli.translate import score_pairs, translate
 from uvr_nmt.errors import UserError
 
 app = typer.Typer(
-    help="Neural machine translation with universal visual representation.",
+    help="Neural machine translation that needs less paired data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (translate, index, retrieve, score, export_fairseq):
+app.command(context_settings={"ignore_unknown_options": True})(run)
+for command in (
+    *(init, check, translate, explain, score, score_pairs, index, retrieve),
+    *(average, import_fairseq, export_fairseq),
+):
     app.command()(command)
 
 

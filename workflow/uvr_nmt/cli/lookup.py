@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def index(
-    captions: Annotated[Path, typer.Argument(help="Captions, one a line, or COCO's JSON.")],
+    captions: Annotated[Path, typer.Argument(help="Captions: lines, a table, or COCO's JSON.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the table in.")],
     image_ids: Annotated[
         Path | None,
@@ -31,7 +31,7 @@ def index(
     ] = None,
 ) -> None:
     """Build DIR/lookup_table.parquet, with one row for each topic and image."""
-    from uvr_nmt.corpora.captions import read_captions
+    from uvr_nmt.corpora.captions import Captions
     from uvr_nmt.model_folder.manifest import MANIFEST
     from uvr_nmt.visual.indexing import build_table, topics_of_captions
     from uvr_nmt.visual.table import TopicRules
@@ -39,7 +39,7 @@ def index(
     if (out / MANIFEST).exists():
         raise UserError(f"{out}: is a model folder, whose table must stay as it was in training")
     rules = TopicRules(language, Tokenising(), w, Topics.min_weight)
-    found = topics_of_captions(read_captions(captions, image_ids), captions, rules, stopwords)
+    found = topics_of_captions(Captions(captions, image_ids).read(), captions, rules, stopwords)
     table = build_table(found, list(dict.fromkeys(found.images)), rules)
     table.save(out)
     log.info(f"{out}: {table.summary()}")
@@ -69,12 +69,4 @@ def retrieve(
     )
     retriever = Retriever(table, settings)
     for lines in input_blocks(input):
-        found = retriever.retrieve(table.rules.tokenise(lines))
-        records = (
-            {
-                "topics": [table.tfidf.words[id_] for id_ in topics if id_ >= 0],
-                "images": [table.images[id_] for id_ in images if id_ >= 0],
-            }
-            for topics, images in zip(found.topics.tolist(), found.images.tolist(), strict=True)
-        )
-        emit(json.dumps(record, ensure_ascii=False) for record in records)
+        emit(json.dumps(found._asdict(), ensure_ascii=False) for found in retriever.find(lines))

@@ -1,5 +1,8 @@
 """Standard input and output, as UTF-8 whatever the locale."""
 
+import io
+import os
+import select
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from uvr_nmt.reading import blocks, decode_lines, read_lines
+from uvr_nmt.reading import MAX_LINE, decode_lines, read_lines
 
-BLOCK = 10_000  # lines: enough to batch by length, and few enough to hold
+# Enough to batch by length, and little enough to hold.
+BLOCK_LINES, BLOCK_SIZE = 10_000, 1 << 20
 
 Input = Annotated[
     Path | None, typer.Option("--input", "-i", help="Read this file, not standard input.")
@@ -17,12 +21,41 @@ Input = Annotated[
 
 
 def input_blocks(path: Path | None) -> Iterator[list[str]]:
+    """Standard input is passed on whenever it pauses, so that a line gets its answer at once."""
     if path:
-        return blocks(read_lines(path), BLOCK)
-    lines = decode_lines(sys.stdin.buffer, "standard input")
-    return blocks(lines, 1 if sys.stdin.isatty() else BLOCK)
+        yield from _blocks(read_lines(path))
+        return
+    number = 1
+    for data in _bursts(sys.stdin.fileno()):
+        yield from _blocks(decode_lines(io.BytesIO(data), "standard input", number))
+        number += data.count(b"\n")
 
 
 def emit(lines: Iterable[str]) -> None:
     sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
     sys.stdout.buffer.flush()
+
+
+def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
+    block, size = [], 0
+    for line in lines:
+        block.append(line)
+        size += len(line)
+        if len(block) == BLOCK_LINES or size >= BLOCK_SIZE:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _bursts(descriptor: int) -> Iterator[bytes]:
+    """The whole lines that have arrived."""
+    data = b""
+    while more := os.read(descriptor, BLOCK_SIZE):
+        data += more
+        if len(data) >= BLOCK_SIZE or not select.select([descriptor], [], [], 0.002)[0]:
+            end = data.rfind(b"\n") + 1
+            end = len(data) if len(data) - end > MAX_LINE else end  # to be refused
+            yield data[:end]
+            data = data[end:]
+    yield data

@@ -1,72 +1,131 @@
-"""`uvr translate`."""
+"""`uvr translate` and `uvr score-pairs`."""
 
+import gc
+import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from uvr_nmt.cli.streams import Input, emit, input_blocks
+from uvr_nmt.cli.streams import BLOCK_LINES, Input, emit, input_blocks
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_lines
-from uvr_nmt.settings import Precision
+from uvr_nmt.reading import blocks, count_lines, read_aligned, read_lines
+from uvr_nmt.settings import MAX_BEAM, SearchPrecision
 
 if TYPE_CHECKING:
-    from uvr_nmt.translator import OwnImages
+    from uvr_nmt.model_folder.loaded import OwnImages
+    from uvr_nmt.translator import Translator
+
+T = TypeVar("T")
+Models = Annotated[list[Path], typer.Argument(help="A model folder, or several as an ensemble.")]
+To = Annotated[
+    str | None, typer.Option(metavar="LANG", help="For a model with both directions: the target.")
+]
+Images = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="LIST",
+        help="For an mmt model: a file with the path of each line's photo, "
+        "or a .npy array with each line's features.",
+    ),
+]
+Photos = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder that the paths in LIST start from.")
+]
+Precision = Annotated[SearchPrecision | None, typer.Option(help="The number format.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to run.")]
 
 
 def translate(
-    model_dir: Annotated[Path, typer.Argument(help="A model folder.")],
+    model_dirs: Models,
     input: Input = None,
-    images: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="LIST",
-            help="For an mmt model: a file with the path of each line's photo, "
-            "or a .npy array with each line's features.",
-        ),
+    to: To = None,
+    n_best: Annotated[
+        int | None,
+        typer.Option(min=1, max=MAX_BEAM, help="Print a JSON list of so many, with scores."),
     ] = None,
-    photos: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder that the paths in LIST start from.")
-    ] = Path(),
+    images: Images = None,
+    photos: Photos = Path(),
     beam: Annotated[int | None, typer.Option(min=1, help="Beam size; 1 is greedy.")] = None,
     length_penalty: Annotated[
         float | None, typer.Option(help="Higher values favour longer translations.")
     ] = None,
-    precision: Annotated[Precision | None, typer.Option(help="The number format.")] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to run.")] = "auto",
+    precision: Precision = None,
+    device: Device = "auto",
 ) -> None:
     """Translate raw text, one output line for each input line.
 
     Options that are not given are as in the run that made the model.
     """
+    translator = load(model_dirs, device, precision, to)
+    for lines, own in _with_images(input_blocks(input), input, images, photos):
+        if n_best is None:
+            emit(translator.translate(lines, own, beam=beam, length_penalty=length_penalty))
+        else:
+            lists = translator.n_best(lines, n_best, own, beam=beam, length_penalty=length_penalty)
+            emit(json.dumps([t._asdict() for t in best], ensure_ascii=False) for best in lists)
+
+
+def score_pairs(
+    model_dirs: Models,
+    source: Annotated[Path, typer.Option(help="Source sentences.")],
+    target: Annotated[Path, typer.Option(help="A translation of each.")],
+    to: To = None,
+    images: Images = None,
+    photos: Photos = Path(),
+    precision: Precision = None,
+    device: Device = "auto",
+) -> None:
+    """For each given pair, print a JSON line with the target's log_probability and tokens."""
+    for _ in read_aligned(source, target):  # unequal files are refused before any output
+        pass
+    translator = load(model_dirs, device, precision, to)
+    pairs = blocks(read_aligned(source, target), BLOCK_LINES)
+    for block, own in _with_images(pairs, source, images, photos):
+        sources, targets = zip(*block, strict=True)
+        emit(json.dumps(score._asdict()) for score in translator.score(sources, targets, own))
+
+
+def load(
+    folders: list[Path], device: str, precision: SearchPrecision | None, to: str | None
+) -> "Translator":
+    gc.disable()  # importing torch makes a million objects, which each collection would visit
     from uvr_nmt.translator import Translator
 
-    translator = Translator.load(model_dir, device, precision)
+    translator = Translator.load(folders, device, precision, to)
+    gc.freeze()
+    gc.enable()
+    return translator
+
+
+def _with_images(
+    text: Iterable[list[T]], name: Path | None, images: Path | None, photos: Path
+) -> Iterator[tuple[list[T], "OwnImages | None"]]:
     if images is None:
-        for lines in input_blocks(input):
-            emit(translator.translate(lines, beam=beam, length_penalty=length_penalty))
+        yield from ((block, None) for block in text)
         return
-    # Read all the lines first, since photos that are out of step would give wrong translations.
-    lines, own = (
-        [line for block in input_blocks(input) for line in block],
-        _read_own(images, photos),
-    )
-    if isinstance(own, list) and not any(own[len(lines) :]):  # blank lines at the list's end
-        own = own[: len(lines)]
-    if len(own) != len(lines):
-        raise UserError(
-            f"{images} has {len(own):,} images, but {input or 'the input'} has {len(lines):,} lines"
-        )
-    emit(translator.translate(lines, own, beam=beam, length_penalty=length_penalty))
-
-
-def _read_own(path: Path, folder: Path) -> "OwnImages":
     import numpy as np
 
     from uvr_nmt.corpora.captions import image_name
     from uvr_nmt.visual.features import half_rows, open_features
 
-    if path.suffix == ".npy":
-        features = open_features(path)
-        return half_rows(features, np.arange(len(features)), path)
-    return [folder / name if name else None for name in map(image_name, read_lines(path))]
+    # Count the lines first, since photos that are out of step would give wrong translations.
+    text = text if name else list(text)
+    lines = count_lines(name) if name else sum(map(len, text))
+    if images.suffix == ".npy":
+        count = len(features := open_features(images))
+    else:
+        names = list(map(image_name, read_lines(images)))
+        count = len(names) if any(names[lines:]) else min(lines, len(names))
+    if count != lines:
+        raise UserError(
+            f"{images} has {count:,} images, but {name or 'the input'} has {lines:,} lines"
+        )
+    done = 0
+    for block in text:
+        rows = np.arange(done, done := done + len(block))
+        if images.suffix == ".npy":
+            yield block, half_rows(features, rows, images)
+        else:
+            yield block, [photos / names[row] if names[row] else None for row in rows]

@@ -8,6 +8,7 @@ import stopwordsiso
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import read_lines
+from uvr_nmt.text.languages import base_code, plain
 
 MIN_WORDS = 20  # fewer say nothing about a language
 MIN_SHARE = 0.15  # of all words, for those that only the other language's list has
@@ -17,8 +18,8 @@ MIN_LEAD = 3  # of those, over the words that only the expected language's list 
 def stopwords_for(language: str, path: Path | None = None) -> frozenset[str]:
     """The user's list, or else stopwords-iso's, which is empty for a language that it lacks."""
     if path:
-        return frozenset(line.strip().lower() for line in read_lines(path))
-    return frozenset(stopwordsiso.stopwords(language))
+        return frozenset(plain(line).strip().lower() for line in read_lines(path))
+    return frozenset(stopwordsiso.stopwords(base_code(language)))
 
 
 def check_language(sentences: Iterable[str], expected: str, path: Path) -> None:

@@ -1,19 +1,20 @@
-"""Batched beam search, with fairseq's rules for when a hypothesis and a sentence end."""
+"""Batched beam search, with fairseq's rules for when a hypothesis and a sentence end.
 
-import math
+The model's work is in torch. The bookkeeping is in NumPy, whose calls cost a fraction of torch's.
+"""
+
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from uvr_nmt.text.special import BOS, EOS, PAD, UNK
-
-FEW = 32  # sentences
+from uvr_nmt.text.special import EOS, UNK
 
 
 class State(Protocol):
-    def select(self, sentences: Tensor | None, parents: Tensor) -> None:
+    def select(self, sentences: np.ndarray | None, parents: np.ndarray) -> None:
         """Keep those sentences (None for all), then continue from `parents` [B, beam] in each."""
 
 
@@ -26,92 +27,86 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(
-    step: Callable[[Tensor, S], Iterable[Tensor]],
+    step: Callable[[np.ndarray, S], Iterable[Tensor]],
     state: S,
-    start: Tensor,
-    max_lengths: Tensor,
+    start: np.ndarray,
+    max_lengths: np.ndarray,
     beam: int,
     length_penalty: float,
     scored: bool = True,
+    writes_unknown: bool = False,
 ) -> list[list[Hypothesis]]:
     """Up to `beam` hypotheses for each of the [B] start tokens, best first.
 
-    `step` takes tokens [B, hypotheses] and gives logits [B, hypotheses, vocabulary], in parts cut
-    along B. If the scores will not be read, `scored=False` spares a beam of 1 the softmax.
+    `step` takes tokens [B, hypotheses] and gives logits [B × hypotheses, vocabulary], a few rows at
+    a time. If the scores will not be read, `scored=False` spares a beam of 1 the softmax.
     """
+    first_word = UNK if writes_unknown else UNK + 1  # the tokens before it are the specials
     results: list[list[Hypothesis]] = [[] for _ in range(len(start))]
-    sentences = torch.arange(len(start), device=start.device)  # those still being searched
-    wanted = torch.full_like(sentences, beam)  # hypotheses that each has yet to finish
+    sentences = np.arange(len(start))  # those still being searched
+    wanted = np.full_like(sentences, beam)  # hypotheses that each has yet to finish
     paths = start[:, None, None]  # [B, hypotheses, length]
-    scores = torch.zeros(len(start), 1, device=start.device)
+    scores = np.zeros((len(start), 1))
 
     while True:
-        length = paths.shape[2]
-        candidates, done = [], 0
-        for logits in step(paths[:, :, -1], state):
-            part = slice(done, done := done + len(logits))
-            log_probs = logits.log_softmax(2) if scored or beam > 1 else logits
-            _constrain(log_probs, is_first=length == 1, must_end=max_lengths[part] < length)
-            # At most `beam` of the candidates are EOS, so twice as many always refill the beam.
-            candidates.append(_best_candidates(log_probs, scores[part], 2 * beam))
-        scores, parents, tokens = map(torch.cat, zip(*candidates, strict=True))
+        length, each = paths.shape[2], np.arange(len(sentences))[:, None]
+        logits = step(paths[..., -1], state)
+        parts = (_options(part, beam, first_word, scored or beam > 1) for part in logits)
+        words, tokens, eos = (
+            np.concatenate(part).reshape(*scores.shape, -1) for part in zip(*parts, strict=True)
+        )
+        words = (words + scores[..., None]).reshape(len(each), -1)  # [B, hypotheses × beam]
+        words[max_lengths < length] = -np.inf
+        ends = eos[..., 0] + scores
 
-        ends = tokens == EOS
-        finishing = ends[:, :beam] & (scores[:, :beam] > -math.inf)
-        finishing &= finishing.cumsum(1) <= wanted[:, None]
-        wanted -= finishing.sum(1)
-        rows, ranks = finishing.nonzero(as_tuple=True)
-        for sentence, score, path in zip(
-            sentences[rows].tolist(),
-            (scores[rows, ranks] / length**length_penalty).tolist(),
-            paths[rows, parents[rows, ranks], 1:].tolist(),
-            strict=True,
-        ):
-            results[sentence].append(Hypothesis(score, path))
+        if length > 1:  # a hypothesis ends if its EOS is among the `beam` best candidates
+            best = np.argsort(-np.concatenate([ends, words], 1), kind="stable")[:, :beam]
+            for row, rank in zip(*np.nonzero(best < ends.shape[1]), strict=True):
+                parent = best[row, rank]
+                if wanted[row] and ends[row, parent] > -np.inf:
+                    wanted[row] -= 1
+                    score = float(ends[row, parent]) / length**length_penalty
+                    results[sentences[row]].append(
+                        Hypothesis(score, paths[row, parent, 1:].tolist())
+                    )
 
-        scores, kept = scores.masked_fill(ends, -math.inf).topk(min(beam, scores.shape[1]))
-        parents, tokens = parents.gather(1, kept), tokens.gather(1, kept)
-        paths = torch.cat([paths.take_along_dim(parents[:, :, None], 1), tokens[:, :, None]], 2)
+        kept = np.argsort(-words, kind="stable")[:, :beam]
+        scores, parents = words[each, kept], kept // beam
+        tokens = tokens.reshape(len(each), -1)[each, kept]
+        paths = np.concatenate([paths[each, parents], tokens[..., None]], 2)
 
-        alive = (wanted > 0) & (scores[:, 0] > -math.inf)
-        if not (count := int(alive.sum())):
+        alive = (wanted > 0) & (scores[:, 0] > -np.inf)
+        if not alive.any():
             return [sorted(found, key=lambda h: -h.score) for found in results]
-        if count < FEW:  # each new shape costs a new kernel, so let ended ones fill a power of two
-            count = 1 << (count - 1).bit_length()
-        if count >= len(sentences):
+        if alive.all():
             state.select(None, parents)
         else:
-            rows = alive.argsort(descending=True, stable=True)[:count]
+            rows = _fill_gaps(alive)
             state.select(rows, parents[rows])
             sentences, wanted, max_lengths = sentences[rows], wanted[rows], max_lengths[rows]
             paths, scores = paths[rows], scores[rows]
 
 
-def _constrain(log_probs: Tensor, is_first: bool, must_end: Tensor) -> None:
-    log_probs[:, :, [BOS, PAD, UNK, EOS] if is_first else [BOS, PAD, UNK]] = -math.inf
-    if must_end.any():
-        log_probs[must_end.nonzero()[:, 0], :, UNK + 1 :] = -math.inf
+def _options(
+    logits: Tensor, k: int, first_word: int, normalise: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's k best log-probabilities of words, those words, and the log-probability of EOS."""
+    if logits.is_cpu and logits.dtype != torch.float64:
+        from uvr_nmt.kernels.selection import best_logits
+
+        array = logits.float().numpy()
+        values, tokens, norms = best_logits(array, k, first_word, normalise)
+        return values - norms[:, None], tokens, array[:, EOS] - norms
+    log_probs = logits.log_softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    lacking = max(0, k + first_word - logits.shape[1])
+    top = torch.nn.functional.pad(log_probs[:, first_word:], (0, lacking), value=-np.inf).topk(k)
+    tokens = (top.indices.cpu().numpy() + first_word) % logits.shape[1]
+    return top.values.cpu().numpy(), tokens, log_probs[:, EOS].cpu().numpy()
 
 
-def _best_candidates(log_probs: Tensor, scores: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The score, parent and token of each sentence's k best continuations, each [B, k].
-
-    topk is slow on long rows, and an elementwise maximum is fast. So tokens are grouped by their
-    id modulo `groups`, and only the k groups with the best maxima are ranked.
-    """
-    vocabulary = log_probs.shape[2]
-    groups = min(vocabulary, 64 * math.ceil(math.sqrt(vocabulary) / 64))
-    whole, rest = divmod(vocabulary, groups)
-    maxima = log_probs[:, :, : whole * groups].unflatten(2, (whole, groups)).amax(2)
-    maxima[:, :, :rest].clamp_min_(log_probs[:, :, whole * groups :])
-    maxima = (maxima + scores[:, :, None]).flatten(1)
-    chosen = maxima.topk(min(k, maxima.shape[1]), sorted=False).indices[:, :, None]
-
-    parents = chosen // groups  # [B, k, 1]
-    tokens = chosen % groups + torch.arange(0, vocabulary, groups, device=scores.device)
-    tokens.masked_fill_(tokens >= vocabulary, PAD)  # [B, k, group size]; some groups are short
-    totals = log_probs.flatten(1).gather(1, (parents * vocabulary + tokens).flatten(1))
-    totals = totals.view_as(tokens) + scores[:, :, None].gather(1, parents)
-    best, places = totals.flatten(1).topk(min(k, totals[0].numel()))
-    parents = parents[:, :, 0].gather(1, places // tokens.shape[2])
-    return best, parents, tokens.flatten(1).gather(1, places)
+def _fill_gaps(alive: np.ndarray) -> np.ndarray:
+    """The rows that are alive, in the order that moves the fewest of them."""
+    count = np.count_nonzero(alive)
+    rows = np.arange(count)
+    rows[~alive[:count]] = count + np.flatnonzero(alive[count:])
+    return rows

@@ -1,59 +1,95 @@
-"""Translating many sentences of token ids, in batches of like length."""
+"""Translating and scoring many sentences of token ids, in batches of like length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from uvr_nmt.decoding.ensemble import Ensemble, Member, step
 from uvr_nmt.decoding.search import Hypothesis, beam_search
-from uvr_nmt.hardware import side_by_side
-from uvr_nmt.models.inputs import SentenceImages, to_device, token_batches
-from uvr_nmt.models.transformer import Transformer
+from uvr_nmt.hardware import side_by_side, to_device
+from uvr_nmt.models.inputs import token_batches
 from uvr_nmt.settings import Decoding
 from uvr_nmt.text.sequences import Sequences
+from uvr_nmt.text.special import EOS, PAD
 
 # Source tokens × beam × width in one batch, which bounds the size of the cache.
-BATCH_STATES = {"cpu": 4_000_000, "cuda": 40_000_000}
+BATCH_STATES = {"cpu": 1_000_000, "cuda": 40_000_000}
+WIDEST = 128  # on a CPU, a wider model needs as many rows to be worth reading its weights for
 MIN_SHARE = 1000  # of source tokens × beam: less is not worth a second worker
 
 
+@dataclass(frozen=True)
+class Request:
+    settings: Decoding
+    start_token: int = EOS
+    writes_unknown: bool = False
+    scored: bool = False  # whether the scores will be read
+    on_progress: Callable[[float], None] = lambda share: None
+
+    def max_lengths(self, sources: Sequences) -> np.ndarray:
+        by_ratio = (sources.lengths() - 1) * self.settings.max_length_ratio  # not counting EOS
+        return by_ratio.astype(np.int64) + self.settings.max_length_extra
+
+
 def translate_ids(
-    model: Transformer,
-    sources: Sequences,
-    images: SentenceImages | None,
-    start_token: int,
-    settings: Decoding,
-    on_progress: Callable[[int], None] = lambda done: None,
-) -> list[list[int]]:
-    """The best hypothesis for each source, in order. An empty source gives an empty one."""
-    device = model.embedding.weight.device
-    words = sources.lengths() - 1  # not counting EOS
-    max_lengths = (words * settings.max_length_ratio).astype(np.int64) + settings.max_length_extra
-    order = np.argsort(words, kind="stable")
-    order = order[words[order] > 0]
-    # A job that would fit one batch is still cut, to keep two workers busy.
-    share = max(MIN_SHARE, int(words.sum() + len(order)) * settings.beam * 2 // 3)
-    tokens = min(BATCH_STATES[device.type] // model.architecture.width, share) // settings.beam
-    cuts = token_batches(words[order] + 1, tokens)
-    batches = [order[cut] for cut in reversed(cuts)]  # longest first, so that workers end together
+    members: Sequence[Member], sources: Sequences, request: Request
+) -> list[list[Hypothesis]]:
+    """Each source's hypotheses, best first. An empty source gives one empty hypothesis."""
+    settings, max_lengths = request.settings, request.max_lengths(sources)
 
     @torch.inference_mode()
     def search(rows: np.ndarray) -> list[list[Hypothesis]]:
-        state = model.start(
-            to_device(sources.padded(rows), device),
-            images.gather(rows, device) if images else None,
-        )
-        start = torch.full((len(rows),), start_token, device=device)
-        limits = to_device(max_lengths[rows], device)
         return beam_search(
-            model.step, state, start, limits, settings.beam, settings.length_penalty, scored=False
+            step,
+            Ensemble(members, sources.padded(rows), rows),
+            np.full(len(rows), request.start_token),
+            max_lengths[rows],
+            settings.beam,
+            settings.length_penalty,
+            request.scored,
+            request.writes_unknown,
         )
 
-    outputs: list[list[int]] = [[] for _ in range(len(sources))]
+    lengths = sources.lengths()
+    batches = _batches(members, np.flatnonzero(lengths > 1), lengths, settings.beam)
+    outputs = [[Hypothesis(0.0, [])]] * len(sources)
     done = 0
-    for rows, results in zip(batches, side_by_side(search, batches, device), strict=True):
+    searches = side_by_side(search, batches, members[0].model.device)
+    for rows, results in zip(batches, searches, strict=True):
         for row, hypotheses in zip(rows.tolist(), results, strict=True):
-            outputs[row] = hypotheses[0].tokens
+            outputs[row] = hypotheses
         done += len(rows)
-        on_progress(done)
+        request.on_progress(done / len(sources))
     return outputs
+
+
+@torch.inference_mode()
+def score_ids(
+    members: Sequence[Member], sources: Sequences, targets: Sequences, start_token: int
+) -> np.ndarray:
+    """The log-probability of each target, EOS included, given its source."""
+    totals = np.zeros(len(sources))
+    lengths = np.maximum(sources.lengths(), targets.lengths())
+    for rows in _batches(members, np.arange(len(sources)), lengths, beam=1):
+        state = Ensemble(members, sources.padded(rows), rows)
+        previous = np.full(len(rows), start_token)
+        for gold in targets.padded(rows).T.copy():
+            log_probs = torch.cat(list(step(previous[:, None], state))).float().log_softmax(1)
+            found = log_probs.gather(1, to_device(gold[:, None], log_probs.device))
+            totals[rows] += found[:, 0].cpu().numpy() * (gold != PAD)
+            previous = gold
+    return totals
+
+
+def _batches(
+    members: Sequence[Member], rows: np.ndarray, lengths: np.ndarray, beam: int
+) -> list[np.ndarray]:
+    """Longest first, so that workers end together."""
+    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    device, width = members[0].model.device.type, sum(m.model.architecture.width for m in members)
+    fitting = BATCH_STATES[device] // (min(width, WIDEST) if device == "cpu" else width)
+    if device == "cpu":  # a job that would fit one batch is still cut, to keep two workers busy
+        fitting = min(fitting, max(MIN_SHARE, int(lengths[rows].sum()) * beam * 2 // 3))
+    return [rows[cut] for cut in reversed(token_batches(lengths[rows], fitting // beam))]

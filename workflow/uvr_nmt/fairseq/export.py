@@ -1,92 +1,48 @@
-"""A text model as a fairseq checkpoint, with its dictionaries and BPE codes."""
+"""A model as a fairseq checkpoint, with its dictionaries."""
 
-import re
 import shutil
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from uvr_nmt.atomic import replacing
+from uvr_nmt.atomic import new_folder
 from uvr_nmt.errors import UserError
-from uvr_nmt.model_folder.contents import load_model
+from uvr_nmt.fairseq.weights import arguments, to_fairseq
+from uvr_nmt.model_folder.contents import load_codecs, load_model
 from uvr_nmt.model_folder.manifest import Manifest
-from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.text.subwords import CODES, VOCABULARY
+from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.text.codec import VOCABULARY, Codec
 
-# Ours to fairseq's, applied in order.
-RENAMES = (
-    (r"^(encoder|decoder)\.", r"\1.layers."),
-    (r"^(encoder|decoder)_norm", r"\1.layer_norm"),
-    ("self_attention", "self_attn"),
-    ("cross_attention", "encoder_attn"),
-    ("self_norm", "self_attn_layer_norm"),
-    ("cross_norm", "encoder_attn_layer_norm"),
-    ("feed_forward_norm", "final_layer_norm"),
-    (r"feed_forward\.expand", "fc1"),
-    (r"feed_forward\.output", "fc2"),
-    ("query", "q_proj"),
-    ("output", "out_proj"),
-)
-EMBEDDINGS = ("encoder.embed_tokens", "decoder.embed_tokens", "decoder.output_projection")
+CHECKPOINT = "checkpoint.pt"
 
 
 def export(folder: Path, out: Path) -> None:
     manifest = Manifest.load(folder)
     if manifest.image_source != "none":
         raise UserError(f"{folder}: this model reads images, which fairseq's Transformer cannot")
-    if out.exists() and any(out.iterdir()):
-        raise UserError(f"{out}: is not empty. Name a new folder.")
-    source, target = manifest.directions[0]
-    model = load_model(folder, manifest, torch.device("cpu"))
+    if len(manifest.directions) > 1 or manifest.architecture.kind != "transformer":
+        raise UserError(f"{folder}: only a Transformer with one direction can be exported")
+    model, codecs = load_model(folder, manifest, torch.device("cpu")), load_codecs(folder, manifest)
+    with new_folder(out) as scratch:
+        write_checkpoint(scratch, model, {code: codecs[code] for code in manifest.directions[0]})
+
+
+def write_checkpoint(
+    folder: Path, model: Seq2Seq, codecs: Mapping[str, Codec], plugin: bool = False
+) -> None:
+    """`codecs` has the source's and then the target's, by language."""
+    for code, codec in codecs.items():
+        codec.save(folder)
+        shutil.move(folder / VOCABULARY, folder / f"dict.{code}.txt")
+    source, target = (list(codecs) * 2)[:2]  # they may be one language
+    options = arguments(model.architecture, plugin)
     checkpoint = {
-        "args": Namespace(
-            **arguments(manifest.architecture), source_lang=source, target_lang=target
-        ),
-        "model": _rename(model.state_dict()),
+        "args": Namespace(**options, source_lang=source, target_lang=target),
+        "model": to_fairseq(model.state_dict()),
         # fairseq reads these even to translate.
         "optimizer_history": [{"optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}],
-        "extra_state": {"train_iterator": None},
+        "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
     }
-    with replacing(out) as scratch:
-        scratch.mkdir()
-        torch.save(checkpoint, scratch / "checkpoint.pt")
-        for code, language in manifest.languages.items():
-            shutil.copyfile(folder / language.subwords / VOCABULARY, scratch / f"dict.{code}.txt")
-            shutil.copyfile(folder / language.subwords / CODES, scratch / CODES)
-
-
-def arguments(architecture: Architecture) -> dict[str, str | float]:
-    """The fairseq options that build the same Transformer."""
-    stack = {
-        "layers": architecture.layers,
-        "embed_dim": architecture.width,
-        "ffn_embed_dim": architecture.feed_forward,
-        "attention_heads": architecture.heads,
-        "normalize_before": architecture.pre_norm,
-    }
-    return {
-        "task": "translation",
-        "arch": "transformer",
-        "share_all_embeddings": True,
-        "dropout": architecture.dropout,
-        "attention_dropout": architecture.attention_dropout,
-        **{f"{side}_{name}": v for side in ("encoder", "decoder") for name, v in stack.items()},
-    }
-
-
-def _rename(ours: dict[str, Tensor]) -> dict[str, Tensor]:
-    embedding = ours.pop("embedding.weight")
-    theirs = {f"{name}.weight": embedding for name in EMBEDDINGS}
-    # Without a version, fairseq takes a checkpoint for an old one and drops the final norms.
-    theirs |= {f"{side}.version": torch.tensor([3.0]) for side in ("encoder", "decoder")}
-    for name, tensor in ours.items():
-        for pattern, replacement in RENAMES:
-            name = re.sub(pattern, replacement, name)
-        if "key_value" in name:
-            for part, half in zip(("k_proj", "v_proj"), tensor.chunk(2), strict=True):
-                theirs[name.replace("key_value", part)] = half.clone()
-        else:
-            theirs[name] = tensor
-    return theirs
+    torch.save(checkpoint, folder / CHECKPOINT)

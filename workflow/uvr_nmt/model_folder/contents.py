@@ -1,38 +1,72 @@
-"""A model folder's weights and vocabulary."""
+"""A model folder's weights and vocabularies."""
 
-import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
+from uvr_nmt.atomic import write_bytes, write_lines
 from uvr_nmt.formats import read_versioned
-from uvr_nmt.model_folder.manifest import FORMAT, MANIFEST, WEIGHTS, Language, Manifest
-from uvr_nmt.models.transformer import Transformer
-from uvr_nmt.text.subwords import Subwords
+from uvr_nmt.model_folder.manifest import CURVE, FORMAT, MANIFEST, WEIGHTS, Language, Manifest
+from uvr_nmt.models.kinds import new_model
+from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.settings import Tokenising
+from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.special import EOS
+from uvr_nmt.text.tokenise import settle
+from uvr_nmt.text.vocabularies import KINDS, kind_of
 
 
-def save_model(folder: Path, manifest: Manifest, model: Transformer, subwords: Subwords) -> None:
+def save_model(
+    folder: Path, manifest: Manifest, model: Seq2Seq, codecs: Mapping[str, Codec]
+) -> None:
     manifest.save(folder)
-    save_file(model.state_dict(), folder / WEIGHTS)
-    shutil.copymode(folder / MANIFEST, folder / WEIGHTS)  # safetensors leaves its file private
-    for name in {language.subwords for language in manifest.languages.values()}:
-        subwords.save(folder / name)
+    write_bytes(folder / WEIGHTS, save(model.state_dict()))
+    for code, language in manifest.languages.items():
+        codecs[code].save(folder / language.subwords)
 
 
-def load_model(folder: Path, manifest: Manifest, device: torch.device) -> Transformer:
+def describe_languages(
+    codecs: Mapping[str, Codec], tokenising: Sequence[Tokenising]
+) -> dict[str, Language]:
+    """The manifest's entries. Languages that have the same vocabulary share its folder."""
+    joint = len({tuple(codec.pieces) for codec in codecs.values()}) == 1
+    return {
+        code: Language(
+            settle(settings, code), EOS, "subwords" if joint else f"subwords-{code}", kind_of(codec)
+        )
+        for (code, codec), settings in zip(codecs.items(), tokenising, strict=False)
+    }
+
+
+def write_curve(folder: Path, curve: Sequence[Mapping[str, float]]) -> None:
+    columns = list(dict.fromkeys(name for row in curve for name in row))
+    rows = ("\t".join(str(round(row.get(name, 0), 7)) for name in columns) for row in curve)
+    write_lines(folder / CURVE, ["\t".join(columns), *rows])
+
+
+def load_model(folder: Path, manifest: Manifest, device: torch.device) -> Seq2Seq:
     with read_versioned(folder / MANIFEST, FORMAT, "model"):
-        model = Transformer(manifest.architecture)
+        misfit = ValueError(f"{WEIGHTS} does not fit the architecture in {MANIFEST}")
+        if manifest.architecture.fewest_parameters() > (folder / WEIGHTS).stat().st_size:
+            raise misfit  # before a false manifest has us allocate it all
         try:
-            model.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+            model = new_model(manifest.architecture)
+            model.load_state_dict(load_file(folder / WEIGHTS))
         except RuntimeError:
-            raise ValueError(f"{WEIGHTS} does not fit the architecture in {MANIFEST}") from None
+            raise misfit from None
     return model.to(device).eval()
 
 
-def load_subwords(folder: Path, manifest: Manifest, language: Language) -> Subwords:
+def load_codecs(folder: Path, manifest: Manifest) -> dict[str, Codec]:
+    """Each language's vocabulary."""
     with read_versioned(folder / MANIFEST, FORMAT, "model"):
-        subwords = Subwords.load(folder / language.subwords)
-        if len(subwords) != manifest.architecture.vocabulary:
+        kinds = {language.subwords: language.codec for language in manifest.languages.values()}
+        loaded = {name: KINDS[kind].load(folder / name) for name, kind in kinds.items()}
+        codecs = {code: loaded[language.subwords] for code, language in manifest.languages.items()}
+        a, (source, target) = manifest.architecture, manifest.directions[0]
+        sizes = len(codecs[source]), len(codecs[target])
+        if sizes != (a.source_vocabulary or a.vocabulary, a.vocabulary):
             raise ValueError(f"the vocabulary does not fit the architecture in {MANIFEST}")
-    return subwords
+    return codecs

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from uvr_nmt.atomic import write_json
 from uvr_nmt.formats import read_versioned
 from uvr_nmt.models.architecture import Architecture
@@ -12,6 +14,8 @@ from uvr_nmt.settings import Decoding, ImageSource, Retrieval, Tokenising
 FORMAT = 1
 MANIFEST, WEIGHTS = "model.json", "model.safetensors"
 FEATURES, RESNET = "image_features.npy", "resnet50.safetensors"
+CURVE, PHOTO_FOLDERS = "learning_curve.tsv", "photo_folders.json"
+LONGEST_SOURCE = 256
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Language:
     tokenising: Tokenising
     start_token: int  # the decoder's first input when it writes this language
     subwords: str = "subwords"  # the subfolder with its vocabulary
+    codec: str = "bpe"  # the kind of that
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,8 @@ class Manifest:
     image_source: ImageSource
     retrieval: Retrieval | None
     decoding: Decoding  # what `Translator` does unless told otherwise
-    training: dict[str, Any]  # a record for people; nothing reads it
+    training: dict[str, Any]  # a record for people; translation never reads it
+    longest_source: int = LONGEST_SOURCE  # subwords; a longer line is translated in parts
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -47,7 +53,13 @@ class Manifest:
                 retrieval=stored["retrieval"] and Retrieval(**stored["retrieval"]),
                 decoding=Decoding(**stored["decoding"]),
                 training=stored["training"],
+                longest_source=max(2, stored.get("longest_source", LONGEST_SOURCE)),
             )
 
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)})
+
+
+def longest_source(lengths: np.ndarray) -> int:
+    """A model that meets a source much longer than those of training leaves part of it out."""
+    return int(np.clip(1.25 * np.quantile(lengths, 0.999), 24, LONGEST_SOURCE))

@@ -1,7 +1,7 @@
 """All that fixes a model's shape and arithmetic."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from uvr_nmt.settings import Fusion, Model, shape_of
 
@@ -18,6 +18,10 @@ class Architecture:
     attention_dropout: float
     image_width: int | None  # None for a model with no fusion layer
     interpolate: bool
+    kind: Literal["transformer", "lstm"] = "transformer"
+    source_vocabulary: int | None = None  # if the source has an embedding of its own
+    untied_output: bool = False  # if the output layer is not the target's embedding
+    decoder_layers: int | None = None  # if they are not `layers`
 
     @classmethod
     def of(
@@ -35,3 +39,9 @@ class Architecture:
             image_width=image_width,
             interpolate=fusion.interpolate,
         )
+
+    def fewest_parameters(self) -> int:
+        """A lower bound that needs no model to be built."""
+        layers = self.layers + (self.decoder_layers or 0)
+        rows = self.vocabulary + (self.source_vocabulary or 0) + (self.image_width or 0)
+        return self.width * (rows + layers * (self.width + self.feed_forward))

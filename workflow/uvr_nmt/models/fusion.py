@@ -33,12 +33,24 @@ class VisualFusion(nn.Module):
 
     def forward(self, states: Tensor, images: Tensor, present: Tensor) -> Tensor:
         """Fuse states [B, S, width] with images [B, m, image_width], where present [B, m]."""
-        images = images.to(self.image_mean.dtype, copy=True)
-        vectors = self.project(images.sub_(self.image_mean).mul_(self.image_scale))
-        keys, values = self.key_value(vectors).chunk(2, dim=-1)
-        scores = states @ keys.mT * states.shape[-1] ** -0.5  # [B, S, m]
-        scores = scores.masked_fill(~present[:, None], torch.finfo(scores.dtype).min)
-        visual = scores.softmax(-1) @ values
-        gate = self.gate(torch.cat([visual, states], dim=-1)).sigmoid()
-        gate = gate * present.any(-1)[:, None, None]  # with no image, the output is exactly H
-        return states + gate * (visual - states if self.interpolate else visual)
+        attention, gate, values = self.look(states, images, present)
+        with torch.autocast(states.device.type, enabled=False):
+            h = states.float()
+            fused = torch.baddbmm(h - gate * h if self.interpolate else h, gate * attention, values)
+        return fused.to(states.dtype)
+
+    def look(
+        self, states: Tensor, images: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The attention [B, S, m], the gate λ [B, S, 1], and the values that make H̄."""
+        images = (images - self.image_mean.to(images.dtype)).to(states.dtype)
+        keys_values = self.key_value(self.project(images.mul_(self.image_scale)))
+        # In fp32, because a CPU would build a bf16 kernel for each shape of these small products.
+        with torch.autocast(states.device.type, enabled=False):
+            h, (keys, values) = states.float(), keys_values.float().chunk(2, dim=-1)
+            scores = keys @ h.mT * h.shape[-1] ** -0.5  # [B, m, S]
+            attention = scores.masked_fill(~present[..., None], -1e30).softmax(1).mT
+            w, u = self.gate.weight.float().view(2, -1, 1)
+            gate = (attention @ (values @ w) + h @ u + self.gate.bias).sigmoid()
+        # With no image, the output is exactly H.
+        return attention, gate * present.any(-1)[:, None, None], values

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from uvr_nmt.models.transformer import Images
+from uvr_nmt.hardware import to_device
+from uvr_nmt.models.seq2seq import Images
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,6 @@ class SentenceImages:
         ids = self.ids[rows]
         features = to_device(self.features[np.maximum(ids, 0)], device)
         return Images(features, to_device(ids >= 0, device))
-
-
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def token_batches(lengths: np.ndarray, tokens: int) -> list[slice]:

@@ -1,14 +1,18 @@
-"""Encoder and decoder layers. B is sentences, S source and T target positions, H heads."""
+"""Encoder and decoder layers. B is sentences, S source and T target positions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from uvr_nmt.hardware import has_kernels
 from uvr_nmt.models.architecture import Architecture
+
+FIRST_STEPS = 24  # that a new cache has room for
 
 _bits = np.random.SFC64(0)  # the source of dropout on a CPU
 
@@ -23,7 +27,7 @@ def seed_dropout(seed: np.random.SeedSequence, device: torch.device) -> None:
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     if not training or p == 0:
         return x
-    if x.is_cuda:
+    if not x.is_cpu:
         return F.dropout(x, p)
     # On a CPU, torch draws one random number for each element. One for every eight is enough,
     # at the price of rounding p to a multiple of 1/256.
@@ -33,22 +37,44 @@ def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     return x * keep.to(x.dtype).mul_(256 / (256 - dropped))
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, p: float) -> Tensor:
-    """Attention on [B, H, positions, head width]; `bias` is -inf where a key is hidden."""
-    if query.is_cuda:
-        return F.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), p)
-    # At sentence lengths, torch's fused CPU kernel trains ten times slower than this in bf16.
-    scores = torch.add(bias.to(query.dtype), query @ key.mT, alpha=query.shape[-1] ** -0.5)
-    # Softmax along short rows cannot use SIMD registers, but across many rows it can.
-    weights = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous().view_as(scores)
-    return dropout(weights, p, training=True) @ value
+def attend(query: Tensor, key_value: Tensor, visible: Tensor, heads: int, p: float) -> Tensor:
+    """Queries [B, Q, width] attend to keys and values [B, K or more, 2 × width].
+
+    `visible` [B or 1, Q or 1, K] says which of the first K each query sees.
+    """
+    if has_kernels(query) and p == 0:
+        return _cpu_attention()(query, key_value, visible, heads)
+    key, value = (
+        key_value[:, : visible.shape[2]].unflatten(2, (2, heads, -1)).permute(2, 0, 3, 1, 4)
+    )
+    query = query.unflatten(2, (heads, -1)).transpose(1, 2)
+    mixed = F.scaled_dot_product_attention(query, key, value, visible[:, None], p)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+@cache
+def _cpu_attention() -> Callable[..., Tensor]:
+    from uvr_nmt.kernels.attention import attention
+
+    return attention
 
 
 @dataclass
 class Cache:
-    """One attention's keys and values so far, as [2, B, H, positions, head width]."""
+    """One attention's keys and values, as [B, positions, 2 × width], of which `used` are filled."""
 
     key_value: Tensor | None = None
+    used: int = 0
+
+    def append(self, new: Tensor) -> Tensor:
+        start, self.used = self.used, self.used + new.shape[1]
+        if self.key_value is None or self.used > self.key_value.shape[1]:
+            old, room = self.key_value, max(2 * self.used, FIRST_STEPS * new.shape[1])
+            self.key_value = new.new_empty(len(new), room, new.shape[2])
+            if old is not None:
+                self.key_value[:, :start] = old[:, :start]
+        self.key_value[:, start : self.used] = new
+        return self.key_value
 
 
 class Attention(nn.Module):
@@ -64,21 +90,18 @@ class Attention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def forward(
-        self, x: Tensor, bias: Tensor, memory: Tensor | None = None, cache: Cache | None = None
+        self, x: Tensor, visible: Tensor, memory: Tensor | None = None, cache: Cache | None = None
     ) -> Tensor:
-        past = cache.key_value if cache else None
-        if memory is not None and past is not None:
-            key_value = past
-        else:
+        if cache is None:
             key_value = self.key_value(x if memory is None else memory)
-            key_value = key_value.unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
-            key_value = key_value.contiguous() if past is None else torch.cat([past, key_value], 3)
-        if cache:
-            cache.key_value = key_value
-        query = self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        key, value = key_value.unbind()
-        mixed = attend(query, key, value, bias, self.dropout if self.training else 0)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        elif memory is None:
+            key_value = cache.append(self.key_value(x))
+        else:
+            if cache.key_value is None:
+                cache.key_value = self.key_value(memory)
+            key_value = cache.key_value
+        p = self.dropout if self.training else 0
+        return self.output(attend(self.query(x), key_value, visible, self.heads, p))
 
 
 class FeedForward(nn.Module):
@@ -109,19 +132,19 @@ class Layer(nn.Module):
     def forward(
         self,
         x: Tensor,
-        bias: Tensor,
+        visible: Tensor,
         memory: Tensor | None = None,
-        memory_bias: Tensor | None = None,
+        memory_visible: Tensor | None = None,
         caches: tuple[Cache, Cache] | tuple[None, None] = (None, None),
     ) -> Tensor:
         x = self.residual(
-            x, self.self_norm, lambda x: self.self_attention(x, bias, None, caches[0])
+            x, self.self_norm, lambda x: self.self_attention(x, visible, None, caches[0])
         )
         if memory is not None:
             x = self.residual(
                 x,
                 self.cross_norm,
-                lambda x: self.cross_attention(x, memory_bias, memory, caches[1]),
+                lambda x: self.cross_attention(x, memory_visible, memory, caches[1]),
             )
         return self.residual(x, self.feed_forward_norm, self.feed_forward)
 

@@ -1,15 +1,17 @@
 """Jobs for photos, their features and the lookup table."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 from uvr_nmt.config import choose
-from uvr_nmt.corpora import catalog
-from uvr_nmt.corpora.captions import is_coco
+from uvr_nmt.corpora import catalog, sources
 from uvr_nmt.errors import UserError
 from uvr_nmt.plan.jobs import File
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Collection, Corpus, Photos, Recipe
+from uvr_nmt.settings import Collection, Photos, Recipe, Tokenising
+from uvr_nmt.text.languages import base_code
+
+TABLE = ("lookup.json", "lookup_table.parquet", "lookup_topics.parquet", "lookup_images.parquet")
 
 
 @dataclass(frozen=True)
@@ -17,84 +19,117 @@ class PhotoSet:
     names: File  # the photos that are present, each once
     features: File  # one row for each of those
     resnet: File | None  # the weights that made the features, if we made them
+    folders: list[str]
 
 
-def plan_photos(
-    plan: Plan, photos: Photos, listing: Path | None, recipe: Recipe, of: str
-) -> PhotoSet:
-    """`listing` names the photos, and `of` says whose they are, for messages."""
-    if not listing or bool(photos.photos) == bool(photos.features):
-        raise UserError(f"{of} needs `image_ids`, and one of `photos` and `features`")
-    folder = plan.optional(photos.photos)
-    present = plan.add(
-        "photos",
-        "photos",
-        {"advice": catalog.how_to_get(plan.data_dir, photos.photos) if photos.photos else ""},
-        listing=plan.file(listing),
-        folder=folder,
-        skip_missing=plan.config.missing_images == "skip",
-    )
-    names = present / "images.txt"
-    if photos.features:
-        job = plan.add(
-            "import_features", "given", listing=plan.file(listing), given=plan.file(photos.features)
-        )
-        return PhotoSet(names, job / "features.npy", None)
-    resnet = plan.add("resnet", "resnet50", given=plan.optional(recipe.resnet_weights))
-    weights = resnet / "resnet50.safetensors"
-    unkeyed = {"device": plan.config.device}
-    job = plan.add("features", "resnet50", unkeyed, names=names, folder=folder, weights=weights)
-    return PhotoSet(names, job / "features.npy", weights)
+def plan_own_photos(plan: Plan, photos: Photos, recipe: Recipe, of: str) -> PhotoSet:
+    """`of` says whose they are, for messages."""
+    if not photos.image_ids:
+        raise UserError(f"{of} needs `image_ids`")
+    listing = {"path": plan.file(photos.image_ids), "image_ids": plan.file(photos.image_ids)}
+    return _with_control(plan, _plan_photos(plan, photos, listing, recipe, of), recipe)
 
 
-def plan_table(plan: Plan, corpus: Corpus, recipe: Recipe, subwords: File) -> tuple[File, PhotoSet]:
-    collection = _collection(plan, corpus, recipe)
-    listing = collection.captions if is_coco(collection.captions) else collection.image_ids
-    photos = plan_photos(plan, collection, listing, recipe, "`images`")
-    held_out = [split.image_ids for split in (corpus.dev, *corpus.tests.values())]
+def plan_table(
+    plan: Plan,
+    language: str,
+    recipe: Recipe,
+    tokenising: Tokenising,
+    subwords: File,
+    held_out: list[File],
+) -> tuple[File, PhotoSet]:
+    captions, photos = _plan_collections(plan, language, recipe)
     rules = {
-        "language": corpus.source,
-        "tokenising": recipe.tokenising,
+        "language": language,
+        "tokenising": tokenising,
         "w": recipe.topics.w,
         "min_weight": recipe.topics.min_weight,
         "subwords": subwords if recipe.topics.unit == "subword" else None,
     }
     topics = plan.add(
         "topics",
-        corpus.source,
-        captions=plan.file(collection.captions),
-        image_ids=plan.optional(collection.image_ids),
+        language,
+        captions=captions,
         present=photos.names,
-        held_out=[plan.file(path) for path in held_out if path],
+        held_out=held_out,
         stopwords=plan.optional(recipe.topics.stopwords),
         rules=rules,
     )
     table = plan.add(
         "lookup_table",
-        corpus.source,
+        language,
         topics=topics.folder("caption_topics.parquet", "words.parquet"),
         present=photos.names,
         rules=rules,
         one_image_per_topic=recipe.topics.one_image_per_topic,
     )
-    files = (
-        "lookup.json",
-        "lookup_table.parquet",
-        "lookup_topics.parquet",
-        "lookup_images.parquet",
+    return table.folder(*TABLE), _with_control(plan, photos, recipe)
+
+
+def _plan_collections(plan: Plan, language: str, recipe: Recipe) -> tuple[dict[str, Any], PhotoSet]:
+    """The fields of a `Captions`, and its photos. Several collections are joined into one."""
+    captions, sets = [], []
+    for entry in recipe.images:
+        collection = _collection(plan, entry, language)
+        captions.append(
+            {
+                "path": plan.file(collection.captions),
+                "image_ids": plan.optional(collection.image_ids),
+                "columns": collection.columns,
+            }
+        )
+        sets.append(_plan_photos(plan, collection, captions[-1], recipe, "`images`"))
+    if len(sets) == 1:
+        return captions[0], sets[0]
+    joined = plan.add("join_captions", language, captions=captions, present=[s.names for s in sets])
+    features = plan.add("join_features", "joined", parts=[s.features for s in sets])
+    folders = [folder for s in sets for folder in s.folders]
+    photos = PhotoSet(joined / "images.txt", features / "features.npy", None, folders)
+    return {"path": joined / "captions.jsonl"}, photos
+
+
+def _plan_photos(
+    plan: Plan, photos: Photos, listing: dict[str, Any], recipe: Recipe, of: str
+) -> PhotoSet:
+    if bool(photos.photos) == bool(photos.features):
+        raise UserError(f"{of} needs one of `photos` and `features`")
+    folder = plan.optional(photos.photos)
+    present = plan.add(
+        "photos",
+        "photos",
+        {"advice": sources.how_to_get(plan.data_dir, photos.photos) if photos.photos else ""},
+        listing=listing,
+        folder=folder,
+        skip_missing=plan.config.missing_images == "skip",
     )
-    return table.folder(*files), photos
+    names = present / "images.txt"
+    if photos.features:
+        job = plan.add(
+            "import_features", "given", listing=listing, given=plan.file(photos.features)
+        )
+        return PhotoSet(names, job / "features.npy", None, [""])
+    assert folder
+    resnet = plan.add("resnet", "resnet50", given=plan.optional(recipe.resnet_weights))
+    weights, files = resnet / "resnet50.safetensors", present / "files.txt"
+    unkeyed = {"device": plan.config.device}
+    job = plan.add("features", "resnet50", unkeyed, files=files, folder=folder, weights=weights)
+    return PhotoSet(names, job / "features.npy", weights, [str(folder.path.absolute())])
 
 
-def _collection(plan: Plan, corpus: Corpus, recipe: Recipe) -> Collection:
-    collection = recipe.images
-    if isinstance(collection, str):
-        known = catalog.collections(plan.data_dir, corpus.source)
-        collection = choose("photo collection", collection, known)
-    if collection.language not in (None, corpus.source):
+def _with_control(plan: Plan, photos: PhotoSet, recipe: Recipe) -> PhotoSet:
+    if (kind := recipe.image_features) == "real":
+        return photos
+    job = plan.add("control_features", kind, real=photos.features, kind=kind)
+    return replace(photos, features=job / "features.npy", resnet=None)
+
+
+def _collection(plan: Plan, entry: str | Collection, language: str) -> Collection:
+    if isinstance(entry, str):
+        entry = choose("photo collection", entry, catalog.collections(plan.data_dir, language))
+    if entry.language and base_code(entry.language) != base_code(language):
         raise UserError(
-            f"{collection.captions}: the captions' language is `{collection.language}`, but the "
-            f"source language is `{corpus.source}`. Retrieval matches words, so give `images` "
+            f"{entry.captions}: the captions' language is `{entry.language}`, but the "
+            f"source language is `{language}`. Retrieval matches words, so give `images` "
             "captions in the source language."
         )
-    return collection
+    return entry

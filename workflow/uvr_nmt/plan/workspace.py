@@ -1,16 +1,19 @@
 """The jobs of a run, and where their inputs and outputs lie."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
-from uvr_nmt.corpora import catalog
+from uvr_nmt.corpora import catalog, sources
 from uvr_nmt.errors import UserError
-from uvr_nmt.plan.jobs import File, Job, fingerprint, key_of
+from uvr_nmt.plan.fingerprints import fingerprint
+from uvr_nmt.plan.jobs import File, Job, code_of, key_of
 from uvr_nmt.settings import Config
+from uvr_nmt.stages import RECORD, RULES
 
 
 class Plan:
@@ -20,27 +23,45 @@ class Plan:
         self.results = config.results_dir.expanduser() / config.name
         self.work = self.results / "work"
         self.downloads = (config.cache_dir or user_cache_path("uvr-nmt")).expanduser()
-        self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by stage, then by wildcard
+        self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule, then by wildcard
         self.targets: list[str] = []
-        self._found: dict[Path, File] = {}
+        self.found: dict[Path, File] = {}
+        self.missing: dict[Path, str] = {}  # with what to tell the user
+
+    def __iter__(self) -> Iterator[Job]:
+        return (job for jobs in self.jobs.values() for job in jobs.values())
 
     def add(
-        self,
-        stage: str,
-        label: str,
-        unkeyed: dict[str, Any] | None = None,
-        root: Path | None = None,
-        **arguments: Any,
+        self, stage: str, label: str, unkeyed: dict[str, Any] | None = None, **arguments: Any
     ) -> Job:
-        """A job in `work/STAGE/LABEL-KEY`. Jobs with equal arguments must have equal labels."""
-        key = key_of(stage, arguments)
-        name = f"{label}-{key}"
-        job = Job(stage, key, (root or self.work / stage) / name, arguments | (unkeyed or {}))
-        return self.jobs[stage].setdefault(name, job)
+        """A job in `work/RULE/LABEL-KEY-CODE`. Jobs with equal arguments need equal labels."""
+        job = self._job(stage, label, unkeyed, arguments)
+        return self.jobs[job.out.parent.name].setdefault(job.out.name, job)
 
-    def deliver(self, stage: str, name: str, out: Path, **arguments: Any) -> None:
+    def add_model(self, stage: str, label: str, unkeyed: dict[str, Any], **arguments: Any) -> File:
+        """A training job's model, or with `keep_models` one that older code has finished."""
+        job = self._job(stage, label, unkeyed, arguments)
+        older = list(job.out.parent.glob(f"{label}-{job.key}-*/{RECORD}"))
+        if self.config.keep_models and older and not (job.out / RECORD).exists():
+            out = max(older, key=lambda record: record.stat().st_mtime).parent
+            return File(out / "model", f"{job.key}/model", code=out.name.rpartition("-")[2])
+        # Snakemake deletes a rule's outputs before it starts, so only the record is declared.
+        return self.add(stage, label, unkeyed, **arguments).inside("model", job.out / RECORD)
+
+    def add_download(
+        self, stage: str, label: str, unkeyed: dict[str, Any], **arguments: Any
+    ) -> Job:
+        """A job in the user's cache. A pinned file is the same whatever code fetched it."""
+        key = key_of(stage, arguments)
+        job = Job(stage, key, "", self.downloads / stage / f"{label}-{key}", arguments | unkeyed)
+        return self.jobs[stage].setdefault(job.out.name, job)
+
+    def deliver(
+        self, stage: str, name: str, out: Path, unkeyed: dict | None = None, **arguments: Any
+    ) -> None:
         """A job whose output has a fixed place, where users look for it."""
-        job = Job(stage, key_of(stage, arguments), out, arguments)
+        key, code = key_of(stage, arguments), code_of(stage, arguments)
+        job = Job(stage, key, code, out, arguments | (unkeyed or {}))
         if self.jobs[stage].setdefault(name, job).key != job.key:
             raise UserError(
                 f"two experiments would both write {out}, with different settings. "
@@ -50,28 +71,42 @@ class Plan:
 
     def file(self, path: Path) -> File:
         """The file or folder that is at `path`, or else the job that can make its stand-in."""
-        if path not in self._found:
-            self._found[path] = self._find(path.expanduser())
-        return self._found[path]
+        if path not in self.found:
+            self.found[path] = self._find(path.expanduser())
+        return self.found[path]
 
     def optional(self, path: Path | None) -> File | None:
         return self.file(path) if path else None
 
+    def _job(self, stage: str, label: str, unkeyed: dict | None, arguments: dict[str, Any]) -> Job:
+        key, code = key_of(stage, arguments), code_of(stage, arguments)
+        out = self.work / RULES.get(stage, stage) / f"{label}-{key}-{code}"
+        return Job(stage, key, code, out, arguments | (unkeyed or {}))
+
     def _find(self, path: Path) -> File:
         try:
-            return File(path, fingerprint(path))
+            return File(path, fingerprint(path, self.downloads / "fingerprints"))
         except FileNotFoundError:
-            pass
+            advice = sources.how_to_get(self.data_dir, path)
+            problem = f"{path}: no such file or folder\n{advice}".strip()
         except OSError as error:
-            raise UserError(f"{path}: cannot be read ({error.strerror})") from None
+            problem = f"{path}: cannot be read ({error.strerror})"
         if path.is_relative_to(self.data_dir / catalog.DEMO):
             return self.add("demo", catalog.DEMO).inside(path.name)
-        for name, download in catalog.DOWNLOADS.items():
-            if path == self.data_dir / name:
-                unkeyed = {"by_hand": path, "mirror": self.config.mirror}
-                job = self.add("download", path.name, unkeyed, self.downloads, download=download)
-                if download.member:
-                    return job.inside(download.member)
-                return replace(job.inside(path.name), digest=download.sha256)
-        advice = catalog.how_to_get(self.data_dir, path)
-        raise UserError(f"{path}: no such file or folder\n{advice}".strip())
+        if path.is_relative_to(self.data_dir):
+            name = path.relative_to(self.data_dir)
+            if download := sources.DOWNLOADS.get(name.as_posix()):
+                return self._download(name, download)
+        self.missing[path] = problem
+        return File(path, str(path))
+
+    def _download(self, name: Path, download: sources.Download) -> File:
+        download = replace(
+            download, sha256=self.config.checksums.get(download.name, download.sha256)
+        )
+        by_hand = self.data_dir / (name.parts[0] if download.members else name)
+        unkeyed = {"by_hand": by_hand, "mirror": self.config.mirror}
+        job = self.add_download("fetch", download.name, unkeyed, download=download)
+        if download.members:
+            return job.inside(Path(*name.parts[1:]).as_posix())
+        return replace(job.inside(download.name), digest=download.sha256)

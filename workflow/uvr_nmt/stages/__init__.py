@@ -1,1 +1,30 @@
-"""What each rule runs: a function of the rule's name, from paths and settings to files in `out`."""
+"""What each rule runs: a function of its name, from paths and settings to files in `out`."""
+
+# A stage imports only its own module, so that the light ones start without torch.
+MODULES = {
+    stage: module
+    for module, stages in {
+        "sources": ("fetch", "demo"),
+        "checks": ("check",),
+        "text": ("tokenise", "bpe", "binarise"),
+        "photos": ("photos", "own_photos", "join_captions"),
+        "features": ("resnet", "features"),
+        "arrays": ("import_features", "join_features", "control_features"),
+        "retrieval": ("topics", "lookup_table", "retrieve"),
+        "training": ("train",),
+        "translation": ("translate",),
+        "fairseq": ("fairseq_env", "train_fairseq", "translate_fairseq"),
+        "results": ("score", "scores", "publish_model", "publish_translation"),
+    }.items()
+    for stage in stages
+}
+# A stage's rule has its name, except for these.
+RULES = {"train_fairseq": "train", "translate_fairseq": "translate"}
+# Modules that a stage runs without importing them.
+OTHER_CODE = {
+    "train_fairseq": ("uvr_nmt.fairseq.uvr_plugin",),
+    "translate_fairseq": ("uvr_nmt.fairseq.uvr_plugin", "uvr_nmt.fairseq.uvr_plugin.decode"),
+}
+# The stages whose outputs projects share through SNAKEMAKE_OUTPUT_CACHE.
+SHARED = ("bpe", "features", "topics", "lookup_table", "retrieve")
+RECORD = "job.json"

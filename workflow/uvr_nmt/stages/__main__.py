@@ -1,48 +1,29 @@
-"""`python -m uvr_nmt.stages --call JSON --log FILE`, the command of every rule."""
+"""`python -m uvr_nmt.stages CALL LOG`, the command of every rule."""
 
-import argparse
 import json
 import logging
+import os
 import sys
-import time
-from importlib import import_module
 from pathlib import Path
-
-from pydantic import validate_call
 
 from uvr_nmt import progress
 from uvr_nmt.errors import UserError
-
-# A stage imports only its own module, so that the light ones start without torch.
-MODULES = {
-    "sources": ("download", "demo"),
-    "text": ("tokenise", "bpe", "binarise"),
-    "photos": ("photos", "import_features", "own_photos"),
-    "features": ("resnet", "features"),
-    "retrieval": ("topics", "lookup_table", "retrieve"),
-    "training": ("train",),
-    "translation": ("translate",),
-    "results": ("score", "scores", "publish_model", "publish_translation"),
-}
-STAGES = {stage: module for module, stages in MODULES.items() for stage in stages}
+from uvr_nmt.stages.running import CALL, run
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--call", type=json.loads, required=True, help="[stage, {arguments}]")
-    parser.add_argument("--log", type=Path, required=True)
-    options = parser.parse_args()
-    name, arguments = options.call
+    # torchrun would rewrite a `$` in its workers' arguments.
+    call, log_file = json.loads(os.environ[CALL]) if len(sys.argv) == 1 else sys.argv[1:]
+    os.environ[CALL] = json.dumps([call, log_file])
+    call = json.loads(call)
 
     log = logging.getLogger("uvr_nmt")
-    log.setLevel(logging.INFO)
-    for handler in (progress.LogHandler(), logging.FileHandler(options.log, encoding="utf-8")):
-        handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))
+    log.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)
+    for handler in (progress.LogHandler(), logging.FileHandler(Path(log_file), encoding="utf-8")):
+        handler.setFormatter(logging.Formatter(f"{call['stage']}: %(message)s"))
         log.addHandler(handler)
-    began = time.monotonic()
     try:
-        stage = getattr(import_module(f"uvr_nmt.stages.{STAGES[name]}"), name)
-        validate_call(stage)(**arguments)
+        run(**call)
     except (UserError, OSError) as error:
         log.error(f"error: {error}")
         sys.exit(1)
@@ -51,7 +32,6 @@ def main() -> None:
     except Exception:
         log.exception("failed, through a fault in uvr-nmt")
         sys.exit(1)
-    log.info(f"done in {time.monotonic() - began:.1f} s")
 
 
 if __name__ == "__main__":

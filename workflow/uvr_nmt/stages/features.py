@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.torch import save
 
-from uvr_nmt.arrays import filling
+from uvr_nmt.arrays import resuming
 from uvr_nmt.atomic import replacing
 from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_device, pick_dtype, tune_memory
@@ -28,21 +28,21 @@ def resnet(out: Path, given: Path | None) -> None:
     log.info(f"weights are from {given or REPOSITORY}")
 
 
-def features(out: Path, names: Path, folder: Path, weights: Path, device: str) -> None:
+def features(out: Path, files: Path, folder: Path, weights: Path, device: str) -> None:
     tune_memory()
     where = pick_device(device)
     encoder = PhotoEncoder(weights, where, pick_dtype("auto", where))
-    photos = [folder / name for name in read_lines(names)]
+    photos = [folder / name for name in read_lines(files)]
     log.info(f"{len(photos):,} photos of {folder}, on {where} in {encoder.dtype}")
     with (
-        filling(out / "features.npy", np.float16, (len(photos), WIDTH)) as stored,
+        resuming(out / "features.npy", np.float16, (len(photos), WIDTH)) as stored,
         progress("photos", len(photos)) as report,
     ):
-        done = 0
-        for batch in encoder.encode(photos):
-            stored[done : done + len(batch)] = batch
-            done += len(batch)
-            report(done)
+        if stored.done:
+            log.info(f"resuming after photo {stored.done:,}")
+        for batch in encoder.encode(photos[stored.done :]):
+            stored.append(batch)
+            report(stored.done)
 
 
 def _download_weights() -> Path:

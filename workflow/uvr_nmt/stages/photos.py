@@ -1,53 +1,45 @@
 """Which photos there are, and which belongs to each sentence."""
 
+import json
 import logging
 from pathlib import Path
 
 import numpy as np
 
-from uvr_nmt.arrays import filling
 from uvr_nmt.atomic import replacing, write_lines
-from uvr_nmt.corpora.captions import is_coco, read_image_names
+from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import read_lines
-from uvr_nmt.visual.features import half_rows, open_features
-
-BLOCK = 4096  # rows
+from uvr_nmt.visual.folder import find_photos
 
 log = logging.getLogger(__name__)
 
 
-def photos(out: Path, listing: Path, folder: Path | None, skip_missing: bool, advice: str) -> None:
+def photos(
+    out: Path, listing: Captions, folder: Path | None, skip_missing: bool, advice: str
+) -> None:
     """List each named photo once, if it is in `folder`. With ready-made features, all count."""
-    places = _first_places(read_image_names(listing))
-    missing = [name for name in places if folder and not (folder / name).is_file()]
+    names = listing.image_ids or listing.path
+    if folder and not (listing.image_ids or listing.names_photos()):
+        raise UserError(f"{names}: does not name each caption's photo, so it needs `image_ids`")
+    if folder and not folder.is_dir():
+        raise UserError(f"{folder}: `photos` must be a folder")
+    places = {caption.image: caption.place for caption in reversed(listing.read()) if caption.image}
+    wanted = sorted(places, key=places.__getitem__)
+    files = find_photos(folder, wanted) if folder else dict.fromkeys(wanted, "")
+    missing = [name for name in wanted if name not in files]
     if missing and not skip_missing:
-        entry = f"{'caption' if is_coco(listing) else 'line'} {places[missing[0]] + 1}"
         raise UserError(
-            f"{listing}, {entry}: photo {missing[0]} is missing from {folder} "
-            f"({len(missing):,} of {len(places):,} are).\n"
+            f"{names}, {listing.unit} {places[missing[0]]}: photo {missing[0]} is missing from "
+            f"{folder} ({len(missing):,} of {len(places):,} are).\n"
             f"To go on with those that are there, set missing_images=skip.\n{advice}".strip()
         )
-    absent = set(missing)
-    write_lines(out / "images.txt", (name for name in places if name not in absent))
+    write_lines(out / "images.txt", files)
+    write_lines(out / "files.txt", files.values())
     log.info(
-        f"{listing}: {len(places) - len(missing):,} of {len(places):,} photos are present, "
+        f"{names}: {len(files):,} of {len(places):,} photos are present, "
         f"and {len(missing):,} missing ones are skipped"
     )
-
-
-def import_features(out: Path, listing: Path, given: Path) -> None:
-    """Take each photo's features from the row of the first line that names it."""
-    names, features = read_image_names(listing), open_features(given)
-    if len(features) != len(names):
-        raise UserError(
-            f"{given} has {len(features):,} rows, but {listing} has {len(names):,} lines"
-        )
-    rows = np.fromiter(_first_places(names).values(), np.int64)
-    with filling(out / "features.npy", np.float16, (len(rows), features.shape[1])) as stored:
-        for start in range(0, len(rows), BLOCK):
-            stored[start : start + BLOCK] = half_rows(features, rows[start : start + BLOCK], given)
-    log.info(f"{len(rows):,} features of width {features.shape[1]} are taken from {given}")
 
 
 def own_photos(out: Path, photos: Path, present: Path) -> None:
@@ -58,9 +50,15 @@ def own_photos(out: Path, photos: Path, present: Path) -> None:
     log.info(f"{np.count_nonzero(ids >= 0):,} of {len(ids):,} sentences have a photo")
 
 
-def _first_places(names: list[str]) -> dict[str, int]:
-    places: dict[str, int] = {}
-    for place, name in enumerate(names):
-        if name:
-            places.setdefault(name, place)
-    return places
+def join_captions(out: Path, captions: list[Captions], present: list[Path]) -> None:
+    """A name that an earlier collection has is marked `@N`, where N is its collection's number."""
+    images: dict[str, None] = {}
+    records = []
+    for number, (collection, listed) in enumerate(zip(captions, present, strict=True), 1):
+        names = {n: f"{n}@{number}" if n in images else n for n in read_lines(listed)}
+        images |= dict.fromkeys(names.values())
+        kept = (caption for caption in collection.read() if caption.image in names)
+        records += [{"image": names[caption.image], "caption": caption.text} for caption in kept]
+    write_lines(out / "images.txt", images)
+    write_lines(out / "captions.jsonl", map(json.dumps, records))
+    log.info(f"{len(records):,} captions of {len(images):,} photos")

@@ -1,17 +1,21 @@
 """Scores, and putting results where users look for them."""
 
+import json
 import logging
 import shutil
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from uvr_nmt.atomic import replacing, write_json
-from uvr_nmt.evaluation.scores import multi_bleu, standard_scores
+from uvr_nmt.evaluation.scores import ROMANIAN_DIACRITICS, multi_bleu, standard_scores
 from uvr_nmt.evaluation.table import write_scores
-from uvr_nmt.model_folder.manifest import Manifest
+from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS, Manifest
 from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Decoding
+from uvr_nmt.text.languages import plain
+from uvr_nmt.text.tokenise import Tokeniser
 
 log = logging.getLogger(__name__)
 
@@ -19,23 +23,26 @@ log = logging.getLogger(__name__)
 def score(
     out: Path,
     model: Path,
+    language: str,
     hypotheses: Path,
     hypothesis_tokens: Path,
     references: Path,
-    reference_tokens: Path,
-    lowercase: bool,
+    strip_diacritics: bool,
 ) -> None:
-    plain, plain_references, tokens, token_references = (
-        list(read_lines(path))
-        for path in (hypotheses, references, hypothesis_tokens, reference_tokens)
-    )
-    result: dict[str, Any] = {
-        "sentences": len(plain),
-        "parameters": Manifest.load(model).parameters,
-    }
-    if plain:
-        result["bleu_tok"] = multi_bleu(tokens, token_references)
-        result |= standard_scores(plain, plain_references, lowercase=lowercase)
+    manifest = Manifest.load(model)
+    tokeniser = Tokeniser(language, manifest.languages[language].tokenising)
+
+    def read(lines: Iterable[str]) -> list[str]:
+        return [plain(x).translate(ROMANIAN_DIACRITICS) if strip_diacritics else x for x in lines]
+
+    text, tokens = read(read_lines(hypotheses)), read(read_lines(hypothesis_tokens))
+    wanted = list(zip(*map(json.loads, read_lines(references)), strict=True))
+    result: dict[str, Any] = {"sentences": len(text), "parameters": manifest.parameters}
+    if text:
+        wanted_tokens = (read(map(tokeniser.tokenise, lines)) for lines in wanted)
+        result["bleu_tok"] = multi_bleu(tokens, *wanted_tokens, language=language)
+        lowercase = tokeniser.settings.lowercase
+        result |= standard_scores(text, *map(read, wanted), lowercase=lowercase, language=language)
         log.info(f"{out.name}: bleu_tok {result['bleu_tok']:.2f}, bleu {result['bleu']:.2f}")
     write_json(out / "score.json", result)
 
@@ -47,11 +54,13 @@ def scores(out: Path, rows: list[dict[str, Any]]) -> None:
     write_scores(out, (row for row in rows if row["sentences"]))
 
 
-def publish_model(out: Path, model: Path, decoding: Decoding) -> None:
+def publish_model(out: Path, model: Path, decoding: Decoding, photo_folders: list[str]) -> None:
     """The published folder translates as the run did. Training never sees these settings."""
     with replacing(out) as folder:
         shutil.copytree(model, folder, ignore=shutil.ignore_patterns(".*"))
         replace(Manifest.load(folder), decoding=decoding).save(folder)
+        if any(photo_folders):
+            write_json(folder / PHOTO_FOLDERS, photo_folders)
 
 
 def publish_translation(out: Path, file: Path) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from uvr_nmt.arrays import filling
-from uvr_nmt.corpora.captions import photo_id, read_captions, read_image_names
+from uvr_nmt.corpora.captions import Captions, photo_id, read_image_names
 from uvr_nmt.errors import UserError
 from uvr_nmt.progress import progress
 from uvr_nmt.reading import blocks, count_lines, read_lines
 from uvr_nmt.settings import Retrieval, Tokenising
-from uvr_nmt.text.subwords import Subwords
+from uvr_nmt.text.vocabularies import load_codec
 from uvr_nmt.visual.indexing import CaptionTopics, build_table, topics_of_captions
 from uvr_nmt.visual.retrieval import Retriever
 from uvr_nmt.visual.table import LookupTable, TopicRules
@@ -32,34 +32,33 @@ class Rules:
     subwords: Path | None
 
     def load(self) -> TopicRules:
-        subwords = Subwords.load(self.subwords) if self.subwords else None
+        subwords = load_codec(self.subwords) if self.subwords else None
         return TopicRules(self.language, self.tokenising, self.w, self.min_weight, subwords)
 
 
 def topics(
     out: Path,
-    captions: Path,
-    image_ids: Path | None,
+    captions: Captions,
     present: Path,
     held_out: list[Path],
     stopwords: Path | None,
     rules: Rules,
 ) -> None:
     """Find the topics of the captions whose photo is present and in no dev or test set."""
-    everything = read_captions(captions, image_ids)
+    everything = [caption for caption in captions.read() if caption.image]
     photos = set(read_lines(present))
     barred = {photo_id(name) for path in held_out for name in read_image_names(path)}
     with_photo = [caption for caption in everything if caption.image in photos]
     usable = [caption for caption in with_photo if photo_id(caption.image) not in barred]
     summary = (
-        f"{captions}: {len(usable):,} of {len(everything):,} captions are used; the photo of "
+        f"{captions.path}: {len(usable):,} of {len(everything):,} captions are used; the photo of "
         f"{len(everything) - len(with_photo):,} is missing, and that of "
         f"{len(with_photo) - len(usable):,} is in a dev or test set"
     )
     if not usable:
         raise UserError(summary)
     log.info(summary)
-    topics_of_captions(usable, captions, rules.load(), stopwords).save(out)
+    topics_of_captions(usable, captions.path, rules.load(), stopwords).save(out)
 
 
 def lookup_table(

@@ -4,16 +4,16 @@ import logging
 from pathlib import Path
 
 from uvr_nmt.atomic import replacing
-from uvr_nmt.corpora.catalog import Download
 from uvr_nmt.corpora.demo import NOTICE, generate
-from uvr_nmt.corpora.download import fetch
+from uvr_nmt.corpora.download import fetch as fetch_checked
+from uvr_nmt.corpora.sources import Download
 
 log = logging.getLogger(__name__)
 
 
-def download(out: Path, download: Download, by_hand: Path, mirror: str | None) -> None:
-    log.info(f"{by_hand} is absent, so it is downloaded to {out}")
-    fetch(download, out, by_hand, mirror)
+def fetch(out: Path, download: Download, by_hand: Path, mirror: str | None) -> None:
+    log.info(f"{download.url} is downloaded to {out}, since {by_hand} lacks it")
+    fetch_checked(download, out, by_hand, mirror)
 
 
 def demo(out: Path) -> None:

@@ -1,24 +1,30 @@
 """From raw parallel text to token ids."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
 from uvr_nmt.atomic import replacing, write_json
-from uvr_nmt.corpora.captions import image_name
-from uvr_nmt.corpora.clean import reason_to_drop
+from uvr_nmt.corpora.clean import count_words, reason_to_drop
+from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.parallel import in_processes
 from uvr_nmt.progress import progress
-from uvr_nmt.reading import blocks, count_lines, read_aligned, read_lines
+from uvr_nmt.reading import blocks, count_lines, read_lines
 from uvr_nmt.settings import Bpe, Cleaning, Tokenising
+from uvr_nmt.text import pieces
+from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences, write_sequences
 from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import tokeniser_for
+from uvr_nmt.text.vocabularies import load_codec
 
 BLOCK = 5000  # lines
 
@@ -27,87 +33,106 @@ log = logging.getLogger(__name__)
 
 def tokenise(
     out: Path,
-    source: Path,
-    target: Path,
-    image_ids: Path | None,
+    text: ParallelText,
+    tokenising: tuple[Tokenising, Tokenising],
     present: Path | None,
-    languages: tuple[str, str],
-    tokenising: Tokenising,
     cleaning: Cleaning | None,
     may_be_empty: bool,
 ) -> None:
-    """Training pairs are cleaned. Dev and test pairs are all kept, with their raw references.
+    """Training pairs are cleaned. Dev and test pairs are all kept, and also written raw.
 
     Given the photos that are `present`, only the pairs that have theirs are kept.
     """
-    paths = [source, target, *filter(None, [image_ids])]
-    total = sum(1 for _ in read_aligned(*paths))  # finds unequal sides before any long work
+    total = sum(1 for _ in text.pairs())  # finds unequal sides before any long work
     if total == 0:
-        raise UserError(f"{source} and {target} are empty")
+        raise UserError(f"{text} {'are' if text.source else 'is'} empty")
     photos = set(read_lines(present)) if present else None
     counts = Counter({"read": 0, "kept": 0})
-    work = partial(tokenise_block, languages, tokenising)
+    work = partial(tokenise_block, text.languages, tokenising, cleaning)
 
-    with ExitStack() as stack, progress(source.name, total) as report:
+    with ExitStack() as stack, progress(out.name, total) as report:
 
         def output(name: str) -> TextIO:
-            scratch = stack.enter_context(replacing(out / f"{name}.txt"))
+            scratch = stack.enter_context(replacing(out / name))
             return stack.enter_context(scratch.open("w", encoding="utf-8", newline="\n"))
 
-        sources, targets, names, references = map(
-            output, ("source", "target", "photos", "references")
-        )
-        for block in in_processes(work, blocks(read_aligned(*paths), BLOCK)):
-            for source_tokens, target_tokens, reference, name in block:
-                if photos is not None and name not in photos:
-                    counts["no_photo"] += 1
-                elif cleaning and (why := reason_to_drop(source_tokens, target_tokens, cleaning)):
-                    counts[why] += 1
-                else:
-                    counts["kept"] += 1
-                    sources.write(source_tokens + "\n")
-                    targets.write(target_tokens + "\n")
-                    if image_ids:
-                        names.write(name + "\n")
-                    if not cleaning:
-                        references.write(reference + "\n")
+        sources, targets, names = map(output, ("source.txt", "target.txt", "photos.txt"))
+        raw_sources, references = map(output, ("sources.txt", "references.jsonl"))
+        rows = blocks(map(tuple, text.pairs()), BLOCK)  # plain tuples pickle far faster
+        for block in in_processes(work, rows):
+            for source, target, photo, fault, raw in block:
+                if photos is not None and photo not in photos:
+                    fault = "no_photo"
+                counts[fault or "kept"] += 1
+                if not fault:
+                    sources.write(source + "\n")
+                    targets.write(target + "\n")
+                    if text.image_ids:
+                        names.write(photo + "\n")
+                    if raw:
+                        raw_sources.write(raw[0] + "\n")
+                        references.write(json.dumps(raw[1], ensure_ascii=False) + "\n")
             counts["read"] += len(block)
             report(counts["read"])
         summary = ", ".join(f"{name} {count:,}" for name, count in counts.items())
         if not counts["kept"] and not may_be_empty:
-            raise UserError(f"{source} and {target}: no pair is left to use ({summary})")
+            raise UserError(f"{text}: no pair is left to use ({summary})")
     write_json(out / "counts.json", counts)
-    log.info(f"{source}: pairs {summary}")
+    log.info(f"{out.name}: pairs {summary}")
 
 
 def tokenise_block(
-    languages: tuple[str, str], settings: Tokenising, rows: list[tuple[str, ...]]
-) -> list[tuple[str, str, str, str]]:
-    source, target = (tokeniser_for(language, settings).tokenise for language in languages)
-    return [(source(s), target(t), t, image_name(name[0]) if name else "") for s, t, *name in rows]
+    languages: tuple[str, str],
+    settings: tuple[Tokenising, Tokenising],
+    cleaning: Cleaning | None,
+    pairs: list[tuple],
+) -> list[tuple]:
+    """Each pair's tokens and photo, and then why to drop it or, with no cleaning, its raw text."""
+    first, second = (
+        tokeniser_for(*each).tokenise for each in zip(languages, settings, strict=True)
+    )
+    unspaced = list(map(is_unspaced, languages))
+    rows = []
+    for raw, references, photo in pairs:
+        tokens = first(raw), second(references[0])
+        words = count_words(tokens[0], unspaced[0]), count_words(tokens[1], unspaced[1])
+        fault = cleaning and reason_to_drop(*words, cleaning)
+        rows.append((*tokens, photo, fault, None if cleaning else (raw, references)))
+    return rows
 
 
 def bpe(out: Path, texts: list[Path], settings: Bpe) -> None:
+    codec: Codec
+    if settings.tool == "sentencepiece":
+        stride = -(-sum(map(count_lines, texts)) // pieces.SAMPLE)
+        sample = [line for path in texts for line in islice(read_lines(path), 0, None, stride)]
+        codec = pieces.Pieces.learn(sample, set(chain.from_iterable(sample)), settings.merges)
+    else:
+        words = count_tokens(*texts)
+        log.info(f"learning {settings.merges:,} merges from {len(words):,} distinct words")
+        codec = Subwords.learn(words, settings.merges)
+    codec.save(out)
+    log.info(f"{settings.tool} gives a vocabulary of {len(codec):,}")
+
+
+def count_tokens(*paths: Path) -> Counter[str]:
     words: Counter[str] = Counter()
-    for path in texts:
+    for path in paths:
         for block in blocks(read_lines(path), BLOCK):
             words.update(" ".join(block).split())
-    log.info(f"learning {settings.merges:,} merges from {len(words):,} distinct words")
-    subwords = Subwords.learn(words, settings.merges)
-    subwords.save(out)
-    log.info(f"{len(subwords.merges):,} merges give a vocabulary of {len(subwords):,}")
+    return words
 
 
-def binarise(out: Path, source: Path, target: Path, subwords: Path) -> None:
-    codec = Subwords.load(subwords)
-
-    def encode(path: Path) -> Iterator[Sequences]:
-        with progress(path.name, count_lines(path)) as report:
-            for number, block in enumerate(blocks(read_lines(path), BLOCK)):
-                yield Sequences.of([codec.encode(line) for line in block])
-                report(number * BLOCK + len(block))
-
-    for side, path in (("source", source), ("target", target)):
-        write_sequences(out / f"{side}.npy", encode(path))
+def binarise(out: Path, texts: tuple[Path, Path], subwords: tuple[Path, Path]) -> None:
+    codecs = {folder: load_codec(folder) for folder in set(subwords)}
+    for side, path, folder in zip(("source", "target"), texts, subwords, strict=True):
+        write_sequences(out / f"{side}.npy", encode_file(path, codecs[folder]))
         written = Sequences.open(out / f"{side}.npy")
         log.info(f"{side}: {len(written.ids):,} subwords in {len(written):,} sentences")
+
+
+def encode_file(path: Path, codec: Codec) -> Iterator[Sequences]:
+    with progress(path.name, count_lines(path)) as report:
+        for number, block in enumerate(blocks(read_lines(path), BLOCK)):
+            yield Sequences.of([codec.encode(line) for line in block])
+            report(number * BLOCK + len(block))

@@ -1,15 +1,19 @@
-"""Token batches of a parallel corpus, as a function of seed, epoch and position."""
+"""Token batches of a parallel corpus, as a function of seed, epoch, position and rank."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from uvr_nmt.models.inputs import SentenceImages, to_device, token_batches
-from uvr_nmt.models.transformer import Images
+from uvr_nmt.hardware import to_device
+from uvr_nmt.models.inputs import SentenceImages, token_batches
+from uvr_nmt.models.seq2seq import Images
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PAD
+from uvr_nmt.training.step import Update
+from uvr_nmt.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,16 @@ class Batch:
     images: Images | None
     real: Tensor  # [tokens]: the places in B × T that are not padding
     targets: Tensor  # [tokens]: what to predict there
+    pairs: "Pairs"  # where it came from
+    rows: np.ndarray
 
     @property
     def tokens(self) -> int:
         return len(self.targets)
+
+    def split(self, parts: int) -> list["Batch"]:
+        groups = np.array_split(self.rows, min(parts, len(self.rows)))
+        return [self.pairs.batch(rows, self.source.device) for rows in groups]
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class Pairs:
             images=self.images.gather(rows, device) if self.images else None,
             real=to_device(real, device),
             targets=to_device(target.ravel()[real], device),
+            pairs=self,
+            rows=rows,
         )
 
 
@@ -50,26 +62,52 @@ class ShuffledBatches:
     """Batches of pairs of like length. Each epoch regroups equal lengths, in a new order."""
 
     def __init__(
-        self, pairs: Pairs, tokens: int, accumulate: int, seed: int, device: torch.device
+        self,
+        pairs: Pairs,
+        tokens: int,
+        accumulate: int,
+        seed: int,
+        device: torch.device,
+        team: Team = Team(),
     ) -> None:
-        self.pairs, self.accumulate, self.seed, self.device = pairs, accumulate, seed, device
-        source, target = pairs.source.lengths(), pairs.target.lengths()
-        longer = np.maximum(source, target)
+        self.pairs, self.accumulate, self.seed = pairs, accumulate, seed
+        self.device, self.team = device, team
+        source, self._targets = pairs.source.lengths(), pairs.target.lengths()
+        longer = np.maximum(source, self._targets)
         # Within one length of the longer side, go from short targets to short sources.
-        self._rank = longer * 256 + (target - source).clip(-128, 127)
+        self._order = longer * 256 + (self._targets - source).clip(-128, 127)
         self._cuts = token_batches(np.sort(longer), tokens)
         self._epoch = -1
         self._batches: list[np.ndarray] = []
         self.updates_per_epoch = -(-len(self._cuts) // accumulate)
 
-    def update(self, epoch: int, position: int) -> list[Batch]:
-        """The batches whose gradients make one update."""
+    def update(self, epoch: int, position: int) -> Update[Batch]:
+        """This process's share of the batches whose gradients make one update."""
         if epoch != self._epoch:
             random = np.random.default_rng([self.seed, epoch])
-            rows = random.permutation(len(self._rank))
-            rows = rows[np.argsort(self._rank[rows], kind="stable")]
+            rows = random.permutation(len(self._order))
+            rows = rows[np.argsort(self._order[rows], kind="stable")]
             self._batches = [rows[self._cuts[i]] for i in random.permutation(len(self._cuts))]
             self._epoch = epoch
         first = position * self.accumulate
-        chosen = self._batches[first : first + self.accumulate]
-        return [self.pairs.batch(rows, self.device) for rows in chosen]
+        shares = self.team.deal(self._batches[first : first + self.accumulate])
+        tokens = sum(int(self._targets[rows].sum()) for share in shares for rows in share)
+        return Update([self.pairs.batch(r, self.device) for r in shares[self.team.rank]], tokens)
+
+
+class Prefetching:
+    """Reads, pins and sends the next update in a thread, while this one is launched on a GPU."""
+
+    def __init__(self, batches: ShuffledBatches) -> None:
+        self.updates_per_epoch = batches.updates_per_epoch
+        self._batches, self._thread = batches, ThreadPoolExecutor(1)
+        self._ahead: dict[tuple[int, int], Future[Update[Batch]]] = {}
+
+    def update(self, epoch: int, position: int) -> Update[Batch]:
+        this = self._ahead.get((epoch, position)) or self._begin(epoch, position)
+        following = divmod(epoch * self.updates_per_epoch + position + 1, self.updates_per_epoch)
+        self._ahead = {following: self._begin(*following)}
+        return this.result()
+
+    def _begin(self, epoch: int, position: int) -> Future[Update[Batch]]:
+        return self._thread.submit(self._batches.update, epoch, position)

@@ -1,15 +1,16 @@
 """The state that resumes training exactly, and the validated weights that may become the model."""
 
+import io
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from uvr_nmt.atomic import replacing
+from uvr_nmt.atomic import write_bytes
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Progress:
             self.losses[name] = self.losses.get(name, 0) + loss
 
 
+@runtime_checkable
 class Stateful(Protocol):
     def state_dict(self) -> dict[str, Any]: ...
     def load_state_dict(self, state_dict: Any, /) -> Any: ...
@@ -39,8 +41,9 @@ class Checkpoints:
 
     def save(self, progress: Progress, parts: Mapping[str, Stateful]) -> None:
         state = {name: part.state_dict() for name, part in parts.items()}
-        with replacing(self.folder / "state.pt") as scratch:
-            torch.save(state | {"progress": asdict(progress)}, scratch)
+        buffer = io.BytesIO()  # torch's own writer hides a full disk in an assertion
+        torch.save(state | {"progress": asdict(progress)}, buffer)
+        write_bytes(self.folder / "state.pt", buffer.getbuffer())
 
     def resume(self, parts: Mapping[str, Stateful]) -> Progress:
         """Restore `parts` from the last save, if there was one."""
@@ -48,16 +51,16 @@ class Checkpoints:
             return Progress()
         state = torch.load(self.folder / "state.pt", map_location="cpu", weights_only=True)
         for name, part in parts.items():
-            if state[name]:  # a loss scaler has no state when the run began without fp16
-                part.load_state_dict(state[name])
+            part.load_state_dict(state[name])
         return Progress(**state["progress"])
 
     def save_weights(self, update: int, model: nn.Module) -> None:
-        with replacing(self._weights(update)) as scratch:
-            save_file(model.state_dict(), scratch)
+        write_bytes(self._weights(update), save(model.state_dict()))
 
     def keep_weights(self, updates: Collection[int]) -> None:
-        for path in set(self.folder.glob("update-*")) - set(map(self._weights, updates)):
+        """Also clear away what a killed run was in the middle of writing."""
+        kept = {self.folder / "state.pt", *map(self._weights, updates)}
+        for path in set(self.folder.iterdir()) - kept:
             path.unlink()
 
     def average(self, updates: Collection[int]) -> dict[str, Tensor]:

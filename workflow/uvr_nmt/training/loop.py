@@ -2,30 +2,27 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from typing import Protocol
 
 import torch
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.settings import Training
 from uvr_nmt.training.checkpoints import Checkpoints, Progress, Stateful
-from uvr_nmt.training.objective import Objective
 from uvr_nmt.training.schedule import Schedule
-from uvr_nmt.training.step import B, HasTokens, Step
+from uvr_nmt.training.step import B, Objective, Step, Update
+from uvr_nmt.training.team import Team
 
 SAVE_EVERY_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
 
-B_co = TypeVar("B_co", bound=HasTokens, covariant=True)
-
-
-class BatchSource(Protocol[B_co]):
+class BatchSource(Protocol[B]):
     updates_per_epoch: int
 
-    def update(self, epoch: int, position: int) -> Sequence[B_co]: ...
+    def update(self, epoch: int, position: int) -> Update[B]: ...
 
 
 def train(
@@ -38,47 +35,65 @@ def train(
     seed: int,
     dtype: torch.dtype,
     checkpoints: Checkpoints,
+    team: Team = Team(),
     on_update: Callable[[Progress], None] = lambda progress: None,
 ) -> Progress:
-    """Train from the last checkpoint on, and leave the chosen weights in the objective's model.
+    """Train from the last checkpoint on, and leave the chosen weights in the leader's model.
 
     `validate` gives `dev_bleu`, which chooses the weights, and `dev_loss`, which breaks ties.
     """
-    step = Step(objective, dtype)
-    parts: dict[str, Stateful] = {"model": objective.model, "scaler": step.scaler}
+    model, step = objective.model, Step(objective, dtype, team)
+    parts: dict[str, Stateful] = {"model": model, "step": step}
     parts |= {f"optimiser{i}": optimiser for i, optimiser in enumerate(objective.optimisers)}
+    if isinstance(batches, Stateful):
+        parts["batches"] = batches
     progress = checkpoints.resume(parts)
     if progress.updates:
         log.info(f"resuming after update {progress.updates:,}")
     interval = settings.validate_every or batches.updates_per_epoch
     saved = time.monotonic()
 
+    def judge() -> dict[str, float]:
+        model.eval()
+        checkpoints.save_weights(progress.updates, model)
+        return validate()
+
+    def record() -> None:
+        rate = schedule.rate(progress.updates)
+        _record(progress, batches.updates_per_epoch, rate, team.from_leader(judge))
+
     while progress.updates < schedule.updates and not _stalled(progress, settings):
         began = time.monotonic()
         update = batches.update(*divmod(progress.updates, batches.updates_per_epoch))
         progress.updates += 1
-        rate = schedule.rate(progress.updates)
-        losses = step(update, rate / schedule.peak, seed=(seed, progress.updates))
-        progress.add(losses, tokens=sum(batch.tokens for batch in update))
-        progress.seconds += time.monotonic() - began
+        factor = schedule.rate(progress.updates) / schedule.peak
+        progress.add(step(update, factor, seed=(seed, progress.updates)), update.tokens)
 
-        validating = progress.updates % interval == 0 or progress.updates == schedule.updates
-        if validating or time.monotonic() - saved > SAVE_EVERY_SECONDS:
-            _check_finite(objective, progress)
-            if validating:
-                objective.model.eval()
-                _record(progress, batches.updates_per_epoch, rate, validate())
-                checkpoints.save_weights(progress.updates, objective.model)
+        validating = progress.updates % interval == 0
+        saving = validating or progress.updates == schedule.updates
+        saving |= time.monotonic() - saved > SAVE_EVERY_SECONDS
+        if saving or step.device.type == "cpu":  # on a GPU, each look stalls the queue
+            _check_finite(
+                [*progress.losses.values(), *(model.parameters() if saving else ())], progress
+            )
+        progress.seconds += time.monotonic() - began
+        if validating:
+            record()
+        if saving and team.is_leader:
             checkpoints.save(progress, parts)
             # Only now, because until then a resumed run would need the older weights.
             checkpoints.keep_weights(chosen_updates(progress, settings))
+        if saving:
             saved = time.monotonic()
         on_update(progress)
 
     if progress.updates < schedule.updates:
         log.info(f"stopping early: no better dev BLEU in {settings.patience} validations")
-    objective.model.load_state_dict(checkpoints.average(chosen_updates(progress, settings)))
-    objective.model.eval()
+    elif progress.updates % interval:
+        record()  # after the last save, because a longer run that goes on from it has no such row
+    if team.is_leader:
+        model.load_state_dict(checkpoints.average(chosen_updates(progress, settings)))
+    model.eval()
     return progress
 
 
@@ -102,8 +117,7 @@ def _stalled(progress: Progress, settings: Training) -> bool:
     return len(progress.curve) - 1 - _best(progress) >= settings.patience
 
 
-def _check_finite(objective: Objective, progress: Progress) -> None:
-    tensors = [*progress.losses.values(), *objective.model.parameters()]
+def _check_finite(tensors: list[torch.Tensor], progress: Progress) -> None:
     if not all(tensor.isfinite().all() for tensor in tensors):
         raise UserError(
             f"training diverged: the loss is not finite by update {progress.updates:,}. "

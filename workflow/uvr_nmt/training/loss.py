@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uvr_nmt.hardware import compute_dtype
+from uvr_nmt.hardware import compute_dtype, has_kernels
 
 # Logits held at once. A CPU is fastest while they stay in its cache.
-CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 28}
+CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 28
 MIN_CHUNK_ROWS = 512  # each chunk also adds to the whole weight gradient
 
 
@@ -45,17 +45,17 @@ class _Loss(torch.autograd.Function):
         state_gradients = []
         weight_gradient = (sum_states * (-smoothing / vocabulary)).repeat(vocabulary, 1)
 
-        rows = max(MIN_CHUNK_ROWS, CHUNK_LOGITS[states.device.type] // vocabulary)
-        for x, gold in zip(states.to(dtype).split(rows), targets.split(rows), strict=True):
-            gold = gold[:, None]
+        rows = max(MIN_CHUNK_ROWS, (CPU_LOGITS if states.is_cpu else GPU_LOGITS) // vocabulary)
+        for x, ids in zip(states.to(dtype).split(rows), targets.split(rows), strict=True):
+            gold = torch.arange(len(x), device=x.device), ids
             logits = x @ low_weight.T
-            # Small probabilities underflow in fp16, though not in bf16.
-            p = logits.softmax(1, dtype=torch.float32 if dtype == torch.float16 else dtype)
-            gold_p = p.gather(1, gold).to(wide)
+            loss += smoothing * logits[gold].sum(dtype=wide)
+            p = _softmax(logits)
+            gold_p = p[gold].to(wide)
             loss -= gold_p.clamp_min(torch.finfo(p.dtype).tiny).log().sum()
-            loss += smoothing * logits.gather(1, gold).sum(dtype=wide)
             if differentiate:
-                slope = p.scatter_(1, gold, (gold_p - (1 - smoothing)).to(p.dtype)).to(dtype)
+                p[gold] = (gold_p - (1 - smoothing)).to(p.dtype)  # scatter_ would copy all of p
+                slope = p.to(dtype)
                 state_gradients.append(slope @ low_weight)
                 weight_gradient += slope.T @ x
         if differentiate:
@@ -66,3 +66,13 @@ class _Loss(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         state_gradient, weight_gradient = ctx.gradients
         return state_gradient * scale, weight_gradient * scale, None, None, None, None
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """It may overwrite the logits."""
+    if has_kernels(logits):
+        from uvr_nmt.kernels.softmax import softmax_
+
+        return softmax_(logits)
+    # Small probabilities underflow in fp16, though not in bf16.
+    return logits.softmax(1, dtype=torch.float32 if logits.dtype == torch.float16 else None)

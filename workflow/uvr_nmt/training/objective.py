@@ -1,39 +1,27 @@
-"""What the loop minimises."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+"""The supervised objective."""
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from uvr_nmt.models.inputs import token_batches
-from uvr_nmt.models.transformer import Transformer
+from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.settings import Training
 from uvr_nmt.training.batches import Batch, Pairs
 from uvr_nmt.training.loss import smoothed_cross_entropy
-
-B = TypeVar("B")
-
-
-@dataclass(frozen=True)
-class Objective(Generic[B]):
-    model: nn.Module  # all that is trained, and saved in a checkpoint
-    optimisers: Sequence[torch.optim.Optimizer]  # the schedule scales each one's own rate
-    losses: Callable[[B], dict[str, Tensor]]  # by name, each summed over the batch's tokens
+from uvr_nmt.training.step import Objective
 
 
-def translation_loss(model: Transformer, batch: Batch, smoothing: float) -> Tensor:
+def translation_loss(model: Seq2Seq, batch: Batch, smoothing: float) -> Tensor:
     states = model(batch.source, batch.previous, batch.images)
     states = states.flatten(0, 1).index_select(0, batch.real)
-    return smoothed_cross_entropy(states, model.embedding.weight, batch.targets, smoothing)
+    return smoothed_cross_entropy(states, model.output_weight, batch.targets, smoothing)
 
 
 @torch.inference_mode()
-def mean_loss(model: Transformer, pairs: Pairs, batch_tokens: int) -> float:
+def mean_loss(model: Seq2Seq, pairs: Pairs, batch_tokens: int) -> float:
     """Cross-entropy for each target token, in nats and with no smoothing."""
-    device = model.embedding.weight.device
+    device = model.device
     lengths = np.maximum(pairs.source.lengths(), pairs.target.lengths())
     order = np.argsort(lengths, kind="stable")
     batches = (
@@ -42,7 +30,7 @@ def mean_loss(model: Transformer, pairs: Pairs, batch_tokens: int) -> float:
     return sum(translation_loss(model, b, 0).item() for b in batches) / len(pairs.target.ids)
 
 
-def supervised(model: Transformer, settings: Training, learning_rate: float) -> Objective[Batch]:
+def supervised(model: Seq2Seq, settings: Training, learning_rate: float) -> Objective[Batch]:
     matrices = [parameter for parameter in model.parameters() if parameter.ndim > 1]
     vectors = [parameter for parameter in model.parameters() if parameter.ndim == 1]
     adam = torch.optim.AdamW(

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from uvr_nmt.settings import LEARNING_RATES, WARMUPS, Model, Training
+from uvr_nmt.settings import FINE_TUNING_RATE, LEARNING_RATES, WARMUPS, Model, Training
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,16 @@ class Schedule:
     decay: str
 
     @classmethod
-    def of(cls, training: Training, model: Model, updates_per_epoch: int) -> Self:
+    def of(
+        cls, training: Training, model: Model, updates_per_epoch: int, fine_tuning: bool = False
+    ) -> Self:
         by_epochs = training.max_epochs and training.max_epochs * updates_per_epoch
         updates = min(limit for limit in (by_epochs, training.max_updates) if limit)
         return cls(
             updates=updates,
             warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),
-            peak=training.learning_rate or LEARNING_RATES[model.size],
+            peak=training.learning_rate
+            or LEARNING_RATES[model.size] * (FINE_TUNING_RATE if fine_tuning else 1),
             decay=training.schedule,
         )
 

@@ -44,6 +44,7 @@ def topics_of_captions(
     captions: Sequence[Caption], path: Path, rules: TopicRules, stopwords: Path | None
 ) -> CaptionTopics:
     """The topics of raw captions, which came from `path`."""
+    captions = [caption for caption in captions if caption.image]
     tokens = rules.tokenise([caption.text for caption in captions])
     check_language(tokens, rules.language, path)
     stop = stopwords_for(rules.language, stopwords)

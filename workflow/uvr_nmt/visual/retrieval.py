@@ -12,7 +12,8 @@ coming early, so the head of each topic's list is enough.
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from os import PathLike
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -34,6 +35,11 @@ class Retrieved(NamedTuple):
     images: np.ndarray  # [sentences, m] places in the table's images, padded with -1
 
 
+class Found(NamedTuple):
+    topics: list[str]
+    images: list[str]  # best first
+
+
 class Retriever:
     def __init__(self, table: LookupTable, settings: Retrieval) -> None:
         self.table = table
@@ -43,6 +49,20 @@ class Retriever:
         for image, hashes in enumerate(table.caption_hashes):
             for hash_ in hashes:
                 self._by_caption[hash_].append(image)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str], m: int = Retrieval.m) -> Self:
+        """From an index, or from a `vr` model's folder."""
+        return cls(LookupTable.load(folder), Retrieval(m=m))
+
+    def find(self, sentences: Sequence[str]) -> list[Found]:
+        """Each raw sentence's topics and the names of its images."""
+        found = self.retrieve(self.table.rules.tokenise(sentences))
+        words, names = self.table.tfidf.words, self.table.images
+        return [
+            Found([words[i] for i in topics if i >= 0], [names[i] for i in images if i >= 0])
+            for topics, images in zip(found.topics.tolist(), found.images.tolist(), strict=True)
+        ]
 
     def retrieve(self, sentences: Sequence[str], photos: Sequence[str] = ()) -> Retrieved:
         """Topics and images of tokenised sentences. `photos` names each one's own, if known."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -15,9 +16,11 @@ from scipy.sparse import csr_array
 from uvr_nmt.atomic import replacing, write_json
 from uvr_nmt.formats import read_versioned
 from uvr_nmt.settings import Tokenising
-from uvr_nmt.text.subwords import Subwords
-from uvr_nmt.text.tokenise import tokeniser_for
-from uvr_nmt.visual.topics import TfIdf
+from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.languages import is_unspaced
+from uvr_nmt.text.tokenise import settle, tokeniser_for
+from uvr_nmt.text.vocabularies import load_codec
+from uvr_nmt.visual.topics import TfIdf, character_pairs
 
 FORMAT = 1
 MANIFEST = "lookup.json"
@@ -32,7 +35,7 @@ class TopicRules:
     tokenising: Tokenising
     w: int
     min_weight: float | None
-    subwords: Subwords | None = None  # if a topic is a subword
+    subwords: Codec | None = None  # if a topic is a subword
 
     def tokenise(self, lines: Sequence[str]) -> list[str]:
         """Lines may be raw, or already tokenised by Moses, whose escapes must not become topics."""
@@ -40,7 +43,9 @@ class TopicRules:
         return [tokeniser.tokenise(tokeniser.unescape(line)) for line in lines]
 
     def units(self, sentences: Sequence[str]) -> Sequence[str]:
-        return list(map(self.subwords.segment, sentences)) if self.subwords else sentences
+        if self.subwords:
+            return list(map(self.subwords.segment, sentences))
+        return list(map(character_pairs, sentences)) if is_unspaced(self.language) else sentences
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,12 @@ class LookupTable:
     images: list[str]  # in the collection's order, which is also that of the features
     postings: csr_array  # [topics, images], 1 where a caption of the image has the topic
     caption_hashes: list[list[int]]  # of each image's captions, to know a sentence's own photo
+
+    def images_of(self, topic: str) -> list[str]:
+        """The names of a topic's images, in the collection's order."""
+        if topic not in self.tfidf.ids:
+            return []
+        return [self.images[i] for i in self.postings[[self.tfidf.ids[topic]]].indices]
 
     def summary(self) -> str:
         topics, images = self.postings.shape
@@ -69,7 +80,7 @@ class LookupTable:
             "format": FORMAT,
             "captions": self.tfidf.captions,
             "language": self.rules.language,
-            "tokenising": asdict(self.rules.tokenising),
+            "tokenising": asdict(settle(self.rules.tokenising, self.rules.language)),
             "unit": "subword" if self.rules.subwords else "word",
             "w": self.rules.w,
             "min_weight": self.rules.min_weight,
@@ -77,14 +88,16 @@ class LookupTable:
         write_json(folder / MANIFEST, manifest)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """From an index, or from a `vr` model's folder."""
+        folder = Path(folder)
         with read_versioned(folder / MANIFEST, FORMAT, "lookup table") as manifest:
             rules = TopicRules(
                 manifest["language"],
                 Tokenising(**manifest["tokenising"]),
                 manifest["w"],
                 manifest["min_weight"],
-                Subwords.load(folder / "subwords") if manifest["unit"] == "subword" else None,
+                load_codec(folder / "subwords") if manifest["unit"] == "subword" else None,
             )
             table, topics, images = (
                 pq.ParquetFile(folder / name).read() for name in (TABLE, TOPICS, IMAGES)

@@ -1,0 +1,69 @@
+"""Each kernel against the torch calls that it stands in for."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from uvr_nmt.kernels.int8 import Int8Linear
+from uvr_nmt.kernels.selection import best_logits
+from uvr_nmt.kernels.softmax import softmax_
+from uvr_nmt.models.layers import attend
+
+DTYPES = pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)]
+)
+
+
+@DTYPES
+@settings(max_examples=40)
+@given(
+    sizes=st.tuples(st.integers(1, 5), st.integers(1, 20), st.integers(1, 40), st.integers(1, 3)),
+    shared=st.tuples(st.booleans(), st.booleans()),
+)
+def test_attention_and_its_gradients(dtype, tolerance, sizes, shared):
+    torch.manual_seed(0)
+    b, q, k, heads = sizes
+    inputs = torch.randn(b, q, 8 * heads).to(dtype), torch.randn(b, k + 2, 16 * heads).to(dtype)
+    visible = torch.rand(1 if shared[0] else b, 1 if shared[1] else q, k) < 0.6
+    visible[..., k // 2] = True
+    results, slope = [], torch.randn(b, q, 8 * heads).to(dtype)
+    for kind in (dtype, torch.float64):  # the latter goes to torch's own attention
+        leaves = [x.to(kind, copy=True).requires_grad_() for x in inputs]
+        out = attend(*leaves, visible, heads, 0)
+        results.append([out, *torch.autograd.grad(out, leaves, slope.to(kind))])
+    assert torch.equal(attend(*inputs, visible, heads, 0), results[0][0])
+    for ours, theirs in zip(*results, strict=True):
+        torch.testing.assert_close(ours.double(), theirs, atol=tolerance, rtol=tolerance)
+
+
+@DTYPES
+@given(rows=st.integers(1, 5), width=st.integers(1, 200))
+def test_softmax(dtype, tolerance, rows, width):
+    torch.manual_seed(0)
+    logits = (10 * torch.randn(rows, width)).to(dtype)
+    expected = logits.double().softmax(1)
+    torch.testing.assert_close(softmax_(logits).double(), expected, atol=1e-12, rtol=tolerance)
+
+
+@given(width=st.integers(5, 300), k=st.integers(1, 12))
+def test_best_logits(width, k):
+    torch.manual_seed(width)
+    logits = 8 * torch.randn(3, width)
+    values, tokens, norms = best_logits(logits.numpy(), k, 4, True)
+    expected = logits[:, 4:].topk(min(k, width - 4))
+    np.testing.assert_array_equal(tokens[:, : width - 4], expected.indices + 4)
+    np.testing.assert_array_equal(values[:, : width - 4], expected.values)
+    assert (values[:, width - 4 :] == -np.inf).all()
+    np.testing.assert_allclose(norms, logits.logsumexp(1), atol=2e-5)
+
+
+@pytest.mark.parametrize("to_bf16", [False, True])
+@torch.no_grad()
+def test_int8_is_close_on_rows_of_any_scale(to_bf16):
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(64, 37)
+    x = torch.randn(2, 4, 64) * torch.tensor([0, 1e-3, 1, 1e3])[:, None]
+    error = Int8Linear(linear.weight, linear.bias, to_bf16)(x) - linear(x)
+    assert (error.norm(dim=2) < 0.015 * linear(x).norm(dim=2)).all()

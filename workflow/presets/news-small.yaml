@@ -1,0 +1,12 @@
+# The paper's setting in small: news, which has no photos of its own, with Multi30K's table.
+# It needs `news/` in data_dir: see docs/data.md.
+
+experiments:
+  - {corpus: news-en-de, systems: [text, vr], seeds: [1]}
+
+images: multi30k
+tokenising: {lowercase: true, unescape: true} # part of the training text comes tokenised
+cleaning: {max_words: 60, max_ratio: 2.5}
+bpe: {merges: 6000}
+model: {dropout: 0.1}
+training: {max_epochs: 6, validate_every: 1000}

@@ -1,0 +1,26 @@
+# WMT14 English-German as in the paper: base and big, with and without retrieval.
+# Each of the four models takes a day or more on one GPU. `--config processes=4` trains on four.
+
+experiments:
+  - {corpus: wmt14-en-de, systems: [text, vr, text_big, vr_big], seeds: [1]}
+
+systems:
+  text_big: {extends: text, model: {size: big}}
+  vr_big: {extends: vr, model: {size: big}}
+
+images: multi30k
+bpe: {merges: 40000}
+topics: {unit: subword, w: 8}
+retrieval: {m: 5, own_photo: true}
+model: {size: base, norm: post}
+training:
+  max_epochs: null
+  max_updates: 200000
+  batch_tokens: 4096
+  accumulate: 4
+  schedule: inverse_sqrt
+  warmup: 8000
+  weight_decay: 0
+  validate_every: 1000
+  patience: null
+decoding: {beam: 5}

@@ -1,0 +1,86 @@
+"""A split's sentence pairs, from any number of files in any of the formats."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from uvr_nmt.corpora import tables
+from uvr_nmt.corpora.captions import image_name
+from uvr_nmt.corpora.markup import read_sentences, read_tmx
+from uvr_nmt.errors import UserError
+from uvr_nmt.reading import count_lines, kind_of, read_aligned, read_lines
+from uvr_nmt.text.languages import plain
+
+DEV_SHARE, MAX_DEV = 0.05, 1000
+
+
+class Pair(NamedTuple):
+    source: str
+    targets: tuple[str, ...]  # several, for a test set with several references
+    photo: str
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    languages: tuple[str, str]
+    source: list[Path]
+    target: list[Path]
+    file: list[Path]
+    columns: tuple[str, str] | None
+    image_ids: Path | None
+    part: Literal["all", "train", "dev"] = "all"  # of a corpus that has no dev set
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, [*self.source, *self.target, *self.file]))
+
+    def pairs(self) -> Iterator[Pair]:
+        if self.part == "all":
+            return self._with_photos()
+        # By a hash of the source, so that the dev set is a random sample with no twin in training.
+        hashes = np.unique(np.fromiter((sentence_hash(r[0]) for r in self._rows()), np.int64))
+        if len(hashes) < 2:
+            raise UserError(f"{self}: too few sentences to hold out a dev set")
+        limit = hashes[max(1, min(MAX_DEV, int(DEV_SHARE * len(hashes))))]
+        is_dev = self.part == "dev"
+        return (p for p in self._with_photos() if (sentence_hash(p.source) < limit) == is_dev)
+
+    def _with_photos(self) -> Iterator[Pair]:
+        names = read_lines(self.image_ids) if self.image_ids else ()
+        for row, name in zip_longest(self._rows(), names):
+            if row and (name is not None or not self.image_ids):
+                yield Pair(row[0], row[1:], image_name(name) if name else "")
+            elif self.image_ids and (row or name.strip()):
+                raise UserError(
+                    f"files of unequal length must pair line by line: {self.image_ids} has "
+                    f"{count_lines(self.image_ids):,} lines, {self} "
+                    f"{sum(1 for _ in self._rows()):,}"
+                )
+
+    def _rows(self) -> Iterator[tuple[str, ...]]:
+        if len(self.source) == 1:
+            yield from read_aligned(*self.source, *self.target, read=read_sentences)
+        else:
+            for source, target in zip(self.source, self.target, strict=True):
+                yield from read_aligned(source, target, read=read_sentences)
+        for path in self.file:
+            if kind_of(path) == ".tmx":
+                yield from read_tmx(path, self.languages)
+            else:
+                yield from (row[1:] for row in tables.read_columns(path, self._column_names()))
+
+    def _column_names(self) -> tables.Names:
+        if self.columns:
+            return [[name] for name in self.columns]
+        source, target = self.languages
+        return [[source, "source", "src"], [target, "target", "tgt", "trg"]]
+
+
+def sentence_hash(sentence: str) -> int:
+    """Equal for sentences that differ only in case, spacing or the encoding of accents."""
+    digest = hashlib.blake2b("".join(plain(sentence).lower().split()).encode(), digest_size=8)
+    return int.from_bytes(digest.digest(), "little", signed=True)

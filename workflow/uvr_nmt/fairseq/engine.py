@@ -1,0 +1,119 @@
+"""Running real fairseq, in its own Python, with our plugin."""
+
+import json
+import logging
+import math
+import os
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uvr_nmt.atomic import write_json
+from uvr_nmt.decoding.ensemble import Member
+from uvr_nmt.decoding.search import Hypothesis
+from uvr_nmt.decoding.translate import Request
+from uvr_nmt.errors import UserError
+from uvr_nmt.fairseq.export import write_checkpoint
+from uvr_nmt.reading import read_json
+from uvr_nmt.settings import Training
+from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.sequences import Sequences, write_sequences
+from uvr_nmt.training.schedule import Schedule
+
+PLUGIN = Path(__file__).with_name("uvr_plugin")
+
+log = logging.getLogger(__name__)
+
+
+def run(python: Path, *arguments: object, **environment: str) -> Iterator[str]:
+    """The lines that it prints."""
+    environment = {**os.environ, "PYTHONPATH": str(PLUGIN.parent), **environment}
+    last: deque[str] = deque(maxlen=12)
+    with subprocess.Popen(
+        [python, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            last.append(line)
+            yield line
+    if process.returncode:
+        raise UserError(f"fairseq failed, under {python}:\n{''.join(last)}")
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    return [
+        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+        for name, value in options.items()
+        if value is not False and value is not None
+    ]
+
+
+def recipe(settings: Training, schedule: Schedule) -> dict[str, Any]:
+    """fairseq-train's options for our loss, batches and schedule."""
+    linear = schedule.decay == "linear"
+    return {
+        "criterion": "label_smoothed_cross_entropy",
+        "label_smoothing": settings.label_smoothing,
+        "weight_decay": settings.weight_decay,
+        "lr": schedule.peak,
+        "lr_scheduler": "polynomial_decay" if linear else "inverse_sqrt",
+        "warmup_updates": schedule.warmup,
+        "total_num_update": max(schedule.updates, schedule.warmup) + 1 if linear else None,
+        "max_update": schedule.updates,
+        "max_tokens": settings.batch_tokens,
+        "update_freq": settings.accumulate,
+        "num_workers": 0,
+        "log_format": "json",
+    }
+
+
+def curve_row(line: str, updates_per_epoch: int) -> dict[str, float] | None:
+    """A validation in fairseq's log, which counts in bits."""
+    if "| valid | {" not in line:
+        return None
+    logged = json.loads(line[line.index("{") :])
+    update = int(logged["valid_num_updates"])
+    return {
+        "update": update,
+        "epoch": update / updates_per_epoch,
+        "dev_loss": float(logged["valid_nll_loss"]) * math.log(2),
+        "dev_bleu": float(logged["valid_bleu"]),
+    }
+
+
+def search(
+    python: Path,
+    device: str,
+    codecs: Mapping[str, Codec],
+    members: Sequence[Member],
+    sources: Sequences,
+    request: Request,
+) -> list[list[Hypothesis]]:
+    """As `translate_ids`, for one model in fp32."""
+    (member,) = members
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_checkpoint(folder, member.model, codecs, plugin=True)
+        write_sequences(folder / "source.npy", [sources])
+        names = ["source"]
+        if member.images:
+            used, ids = np.unique(np.maximum(member.images.ids, 0), return_inverse=True)
+            np.save(folder / "images.npy", np.where(member.images.ids < 0, -1, ids))
+            np.save(folder / "features.npy", member.images.features[used])
+            names += ["images", "features"]
+        write_json(folder / "test.json", {name: str(folder / f"{name}.npy") for name in names})
+        limits = request.max_lengths(sources).tolist()
+        how = {"device": device, "writes_unknown": request.writes_unknown, "max_lengths": limits}
+        write_json(folder / "request.json", asdict(request.settings) | how)
+        deque(run(python, "-m", "uvr_plugin.decode", folder), maxlen=0)
+        return [[Hypothesis(*h) for h in found] for found in read_json(folder / "results.json")]

@@ -1,0 +1,87 @@
+"""A digest of the code that a stage can reach, which comments and layout do not change."""
+
+import ast
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from uvr_nmt.locations import PACKAGE
+
+Name = tuple[str, str]  # a module, and something defined in it
+EVERYTHING, ON_IMPORT = "*", ""
+
+
+@dataclass(frozen=True)
+class Module:
+    statements: dict[str, list[ast.stmt]]  # by the name that they define
+    imports: dict[str, Name]
+
+
+@cache
+def code_digest(*entries: Name, package: Path = PACKAGE) -> str:
+    """Of those definitions, and of all in this package that they name, directly or not."""
+    sources, seen, waiting = [], set(entries), list(entries)
+    while waiting:
+        source, names = _definition(package, waiting.pop())
+        sources.append(source)
+        waiting += names - seen
+        seen |= names
+    return hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()
+
+
+@cache
+def _definition(package: Path, name: Name) -> tuple[str, frozenset[Name]]:
+    where, what = name
+    if _file(package, f"{where}.{what}") and what:  # `from package import module`
+        return "", frozenset([(f"{where}.{what}", EVERYTHING)])
+    module = _module(package, where)
+    if what == EVERYTHING:
+        return "", frozenset((where, each) for each in module.statements)
+    if what in module.imports:
+        return "", frozenset([module.imports[what]])
+    statements = module.statements.get(what, [])
+    if where == "uvr_nmt.settings":  # a section's values are in the key, and the rest is prose
+        statements = [s for s in statements if not isinstance(s, ast.ClassDef)]
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    used = {node.id for node in nodes if isinstance(node, ast.Name)} | {ON_IMPORT}
+    known = used & (module.statements.keys() | module.imports.keys())
+    return "".join(map(ast.unparse, statements)), frozenset((where, each) for each in known)
+
+
+@cache
+def _module(package: Path, name: str) -> Module:
+    path = _file(package, name)
+    assert path, name
+    tree = ast.parse(path.read_bytes())
+    imports: dict[str, Name] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("uvr_nmt"):
+            imports |= {a.asname or a.name: (str(node.module), a.name) for a in node.names}
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
+    statements = defaultdict(list)
+    for statement in tree.body:
+        for defined in _defines(statement):
+            statements[defined].append(statement)
+    return Module(dict(statements), imports)
+
+
+def _defines(statement: ast.stmt) -> Iterator[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        yield statement.name
+    elif isinstance(statement, ast.Assign | ast.AnnAssign):
+        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+        yield from (name.id for name in names if isinstance(name.ctx, ast.Store))
+    elif isinstance(statement, ast.Expr):
+        yield ON_IMPORT
+
+
+@cache
+def _file(package: Path, module: str) -> Path | None:
+    place = package.joinpath(*module.split(".")[1:])
+    candidates = (place.with_name(place.name + ".py"), place / "__init__.py")
+    # By listing, because some file systems would find `Moses` under the name `moses`.
+    return next((p for p in candidates if p.is_file() and p in p.parent.iterdir()), None)

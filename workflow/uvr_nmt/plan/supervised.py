@@ -1,0 +1,166 @@
+"""Jobs that train one system on one parallel corpus."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from uvr_nmt.errors import UserError
+from uvr_nmt.locations import ENVS
+from uvr_nmt.model_folder.manifest import Manifest
+from uvr_nmt.plan.evaluation import Test, Trained
+from uvr_nmt.plan.images import PhotoSet, plan_own_photos, plan_table
+from uvr_nmt.plan.jobs import File, Job, code_of, key_of
+from uvr_nmt.plan.text import parallel_text
+from uvr_nmt.plan.workspace import Plan
+from uvr_nmt.settings import Corpus, Recipe, Retrieval, Split
+from uvr_nmt.text.languages import is_unspaced
+
+SYSTEM_LABELS = {"none": "text", "retrieved": "vr", "own": "mmt"}
+
+
+class Part(NamedTuple):
+    name: str
+    split: Split
+    text: dict[str, Any]
+    role: str  # train, dev or test
+
+
+class Supervised:
+    def __init__(self, plan: Plan, corpus: Corpus, recipe: Recipe, with_photos: bool) -> None:
+        self.plan, self.recipe, self.with_photos = plan, recipe, with_photos
+        self.languages = languages = corpus.source, corpus.target
+        self.pair = "-".join(languages)
+
+        def part(name: str, split: Split, role: str) -> Part:
+            share = "all" if corpus.dev or role == "test" else role
+            return Part(name, split, parallel_text(plan, split, languages, share), role)
+
+        self.training = part("train", corpus.train, "train")
+        self.dev = part("dev", corpus.dev or corpus.train, "dev")
+        self.tests = [part(name, split, "test") for name, split in corpus.tests.items()]
+        self.scored = self.tests or [self.dev]
+        self.tokenising = [recipe.tokenising] * 2
+        self.subwords = self._inherit_subwords() if recipe.start_from else self._learn_subwords()
+        self.table, self.collection = None, None
+        if recipe.image_source == "retrieved":
+            named = [p for p in (self.dev, *self.tests) if p.split.image_ids]
+            held_out = [
+                p.text["image_ids"] if p.text["part"] == "all" else self._tokenise(p) / "photos.txt"
+                for p in named
+            ]
+            self.table, self.collection = plan_table(
+                plan, corpus.source, recipe, self.tokenising[0], self.subwords[0], held_out
+            )
+        others = {"dev": self.dev.text} | {f"test set {p.name}": p.text for p in self.tests}
+        plan.add("check", self.pair, train=self.training.text, held_out=others, table=self.table)
+
+    def train(self, seed: int) -> Trained:
+        plan, recipe = self.plan, self.recipe
+        label = f"{self.pair}-{SYSTEM_LABELS[recipe.image_source]}-seed{seed}"
+        own = self._own_photos(self.training) if recipe.image_source == "own" else None
+        job = {
+            "languages": self.languages,
+            "tokenising": self.tokenising,
+            "subwords": self.subwords,
+            "train": self._prepare(self.training),
+            "dev": self._prepare(self.dev),
+            "image_source": recipe.image_source,
+            "table": self.table,
+            "retrieval": recipe.retrieval if self.table else None,
+            "resnet": own.resnet if own else None,
+            "start_from": plan.optional(recipe.start_from),
+            "shape": recipe.model,
+            "fusion": None if recipe.image_source == "none" else recipe.fusion,
+            "settings": recipe.training,
+            "seed": seed,
+        }
+        unkeyed: dict[str, Any] = {"device": plan.config.device}
+        fairseq = self._fairseq() if recipe.engine == "fairseq" else None
+        if fairseq:
+            model = plan.add_model("train_fairseq", label, unkeyed, job=job, python=fairseq)
+        else:
+            # Runs that differ only in their length can go on from one another.
+            endless = {
+                "job": job
+                | {"settings": replace(recipe.training, max_epochs=None, max_updates=None)}
+            }
+            lineage = f"{key_of('train', endless)}-{code_of('train', endless)}"
+            unkeyed |= {"lineage": lineage, "processes": plan.config.processes}
+            model = plan.add_model("train", label, unkeyed, job=job)
+        tests = {part.name: self._test(part) for part in self.scored}
+        folders = self.collection.folders if self.collection else []
+        return Trained(label, model, tests, fairseq, folders)
+
+    def _learn_subwords(self) -> list[File]:
+        settings = self.recipe.bpe
+        if settings.tool == "auto":
+            unspaced = any(map(is_unspaced, self.languages))
+            settings = replace(settings, tool="sentencepiece" if unspaced else "subword-nmt")
+        if self.recipe.engine == "fairseq" and settings.tool == "sentencepiece":
+            raise UserError("engine: fairseq cannot honour SentencePiece subwords")
+        text = self._tokenise(self.training)
+        texts = [text / "source.txt", text / "target.txt"]
+        job = self.plan.add("bpe", self.pair, texts=texts, settings=settings)
+        return [job.folder("vocabulary.txt")] * 2
+
+    def _inherit_subwords(self) -> list[File]:
+        assert self.recipe.start_from
+        folder = self.recipe.start_from.expanduser()
+        manifest = Manifest.load(folder)
+        if self.languages not in manifest.directions:
+            known = " and ".join(map("-".join, manifest.directions))
+            raise UserError(f"start_from: {folder} translates {known}, not {self.pair}")
+        if manifest.image_source != "none" and self.recipe.image_source == "none":
+            raise UserError(f"start_from: {folder} reads images, so it cannot start a text system")
+        languages = [manifest.languages[code] for code in self.languages]
+        self.tokenising = [language.tokenising for language in languages]
+        return [self.plan.file(folder / language.subwords) for language in languages]
+
+    def _fairseq(self) -> File:
+        if python := self.plan.config.fairseq_python:
+            return File(python.expanduser(), "given")
+        job = self.plan.add_download(
+            "fairseq_env", "env", {}, file=self.plan.file(ENVS / "fairseq.yaml")
+        )
+        return job.inside("env/bin/python", job.out / "ready")
+
+    def _tokenise(self, part: Part) -> Job:
+        return self.plan.add(
+            "tokenise",
+            f"{self.pair}-{part.name}",
+            text=part.text,
+            tokenising=self.tokenising,
+            present=self._own_photos(part).names if self.with_photos else None,
+            cleaning=self.recipe.cleaning if part.role == "train" else None,
+            may_be_empty=self.with_photos and part.role == "test",
+        )
+
+    def _prepare(self, part: Part) -> dict[str, File | None]:
+        """The fields of a `Prepared`."""
+        label, text = f"{self.pair}-{part.name}", self._tokenise(part)
+        sides = [text / "source.txt", text / "target.txt"]
+        ids = self.plan.add("binarise", label, texts=sides, subwords=self.subwords)
+        names = (f"{side}{kind}.npy" for side in ("source", "target") for kind in ("", ".offsets"))
+        images: dict[str, File] = {}
+        if self.table and self.collection:
+            settings: Retrieval = self.recipe.retrieval
+            arguments = {"source": sides[0], "photos": text / "photos.txt", "table": self.table}
+            found = self.plan.add("retrieve", label, None, **arguments, settings=settings)
+            images = {"images": found / "images.npy", "features": self.collection.features}
+        elif self.recipe.image_source == "own":
+            images = self._own_images(part)
+        return {"ids": ids.folder(*names), "images": None, "features": None} | images
+
+    def _test(self, part: Part) -> Test:
+        own = self._own_images(part) if self.recipe.image_source == "own" else None
+        return Test(self._tokenise(part), self.languages[1], own)
+
+    def _own_photos(self, part: Part) -> PhotoSet:
+        first = [*part.split.source, *part.split.file][0]
+        whose = f"for mmt, the `{part.name}` set ({first})"
+        return plan_own_photos(self.plan, part.split, self.recipe, whose)
+
+    def _own_images(self, part: Part) -> dict[str, File]:
+        photos, names = self._own_photos(part), self._tokenise(part) / "photos.txt"
+        label = f"{self.pair}-{part.name}"
+        found = self.plan.add("own_photos", label, photos=names, present=photos.names)
+        return {"images": found / "images.npy", "features": photos.features}

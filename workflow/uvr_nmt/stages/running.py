@@ -1,0 +1,111 @@
+"""Running one job: from the shared cache if it is there, on devices of its own, with a record."""
+
+import json
+import logging
+import os
+import resource
+import shutil
+import sys
+import threading
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pydantic import validate_call
+
+from uvr_nmt.atomic import replacing, write_json
+from uvr_nmt.provenance import environment
+from uvr_nmt.stages import MODULES
+
+CALL, DEVICES = "UVR_CALL", "UVR_DEVICES"  # environment variables, for torchrun's workers
+
+log = logging.getLogger(__name__)
+
+
+def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str | None) -> None:
+    if DEVICES in os.environ:
+        _work(stage, arguments)
+        return
+    began, out = time.monotonic(), Path(arguments["out"])
+    if cached and Path(cached).is_dir():
+        log.info(f"taken from {cached}")
+        for file in Path(cached).iterdir():  # copied, since Snakemake touches a job's outputs
+            with replacing(out / file.name) as scratch:
+                (shutil.copytree if file.is_dir() else shutil.copyfile)(file, scratch)
+    else:
+        _compute(stage, arguments)
+        if cached:
+            _share(out, Path(cached))
+    seconds = time.monotonic() - began
+    if record:
+        usage = {"seconds": round(seconds, 2), "peak_mib": _peak_mib()}
+        write_json(Path(record), {"stage": stage, "arguments": arguments, **usage, **environment()})
+    log.info(f"done in {seconds:.1f} s")
+
+
+def call(stage: str, arguments: dict[str, Any]) -> Any:
+    function = getattr(import_module(f"uvr_nmt.stages.{MODULES[stage]}"), stage)
+    return validate_call(function)(**{k: v for k, v in arguments.items() if k != "processes"})
+
+
+def _compute(stage: str, arguments: dict[str, Any]) -> None:
+    if "device" not in arguments:
+        call(stage, arguments)
+        return
+    from uvr_nmt.hardware import own_devices
+
+    with own_devices(arguments["device"], arguments.get("processes", 1)) as devices:
+        if len(devices) == 1:
+            _call_on(devices[0], stage, arguments)
+        else:
+            _torchrun(devices)
+
+
+def _call_on(device: str, stage: str, arguments: dict[str, Any]) -> None:
+    import torch
+
+    if device != "cpu":
+        torch.cuda.set_device(device)
+    call(stage, arguments | {"device": device})
+
+
+def _torchrun(devices: list[str]) -> None:
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    from torch.distributed.run import main as torchrun
+
+    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1) // len(devices)
+    os.environ[DEVICES] = json.dumps(devices)
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, threads))
+    options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={len(devices)}"]
+    try:
+        torchrun([*options, "--module", "uvr_nmt.stages"])
+    except ChildFailedError:
+        sys.exit(1)  # the worker has logged why
+
+
+def _work(stage: str, arguments: dict[str, Any]) -> None:
+    """As one of torchrun's workers, which would otherwise outlive a launcher that is killed."""
+
+    def follow(launcher: int) -> None:
+        while os.getppid() == launcher:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=follow, args=[os.getppid()], daemon=True).start()
+    _call_on(json.loads(os.environ[DEVICES])[int(os.environ["LOCAL_RANK"])], stage, arguments)
+
+
+def _share(out: Path, place: Path) -> None:
+    try:
+        with replacing(place) as scratch:
+            shutil.copytree(out, scratch, ignore=shutil.ignore_patterns(".*", "job.json"))
+    except OSError as error:
+        log.warning(f"{place}: the result is not shared, for this cannot be written ({error})")
+
+
+def _peak_mib() -> int:
+    """Of the job's largest process."""
+    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(who).ru_maxrss for who in whose)
+    return peak >> (20 if sys.platform == "darwin" else 10)

@@ -1,0 +1,58 @@
+"""The processes that train one model together, as torchrun started them."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+PATIENCE = timedelta(hours=2)  # the others wait this long for the leader to validate
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        """The leader alone validates and writes files."""
+        return self.rank == 0
+
+    def deal(self, batches: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+        """Each process's rows. Batches stay whole if they go round evenly."""
+        cuts = self.size // math.gcd(self.size, len(batches))
+        parts = [part for rows in batches for part in np.array_split(rows, cuts) if len(part)]
+        if len(parts) < self.size:  # none may sit an update out, so all do all of this one
+            return [list(batches)] * self.size
+        return [parts[rank :: self.size] for rank in range(self.size)]
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        result: list[Any] = [work() if self.is_leader else None]
+        if self.size > 1:
+            dist.broadcast_object_list(result)
+        return result[0]
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        yield Team()
+        return
+    dist.init_process_group("gloo" if device.type == "cpu" else "nccl", timeout=PATIENCE)
+    yield Team(dist.get_rank(), dist.get_world_size())
+    dist.destroy_process_group()
