@@ -1,5 +1,9 @@
 """Each kernel against the torch calls that it stands in for."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -67,3 +71,13 @@ def test_int8_is_close_on_rows_of_any_scale(to_bf16):
     x = torch.randn(2, 4, 64) * torch.tensor([0, 1e-3, 1, 1e3])[:, None]
     error = Int8Linear(linear.weight, linear.bias, to_bf16)(x) - linear(x)
     assert (error.norm(dim=2) < 0.015 * linear(x).norm(dim=2)).all()
+
+
+def test_kernels_leave_torch_the_threads_that_it_was_given():
+    script = (
+        "import torch, uvr_nmt.kernels.softmax as k\n"
+        "k.softmax_(torch.ones(3, 3))\n"
+        "print(torch.get_num_threads())"
+    )
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"1\n"

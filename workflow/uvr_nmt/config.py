@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from uvr_nmt.locations import DEMO, PRESETS
 from uvr_nmt.reading import read_text
 from uvr_nmt.settings import NAME, SYSTEMS, Config, Recipe, shape_of
 
+LANGUAGE = re.compile(r"[A-Za-z][\w-]{0,19}", re.ASCII)
 RECIPE_KEYS = {field.name for field in dataclasses.fields(Recipe)}
 
 T = TypeVar("T")
@@ -164,7 +166,10 @@ def _system(name: str, systems: Raw, seen: tuple[str, ...] = ()) -> Raw:
 def _check_names(config: Config) -> None:
     names = [config.name, *config.corpora, *config.systems]
     for corpus in config.corpora.values():
-        names += [corpus.source, corpus.target, *corpus.tests]
+        names += corpus.tests
+        for code in (corpus.source, corpus.target):
+            if not LANGUAGE.fullmatch(code):
+                raise UserError(f"`{code}` is not a language code, such as `en` or `pt-BR`")
     for name in names:
         if not NAME.fullmatch(name):
             raise UserError(

@@ -47,9 +47,10 @@ def _delimited(path: Path, names: Names) -> Iterator[Row]:
         if not any(map(str.strip, cells)) or _places(cells, names) == places:
             continue  # a blank row, or the header again where files were joined
         if len(cells) <= max(places) or any(map(str.strip, cells[width:])):
+            rule = "must be in quotes" if quoted else "is not allowed"
             raise UserError(
                 f"{path}, line {number}: has {len(cells)} columns, not {width}. "
-                f"If a cell holds the separator {separator!r}, it must be in quotes."
+                f"A cell that holds a line break or the separator {separator!r} {rule}."
             )
         yield number, _clean(cells[places[0]]), _clean(cells[places[1]])
 

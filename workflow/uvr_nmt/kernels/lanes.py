@@ -37,8 +37,10 @@ def tensor_of(array: np.ndarray) -> Tensor:
 
 def on_all_cores(work: Callable, *tensors: Tensor) -> None:
     """Call a parallel kernel with the tensors' memory and the number of threads that torch has."""
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-    numba.set_num_threads(threads)
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:  # they share OpenMP, which numba starts on every core
+        torch.set_num_threads(threads)
     work(*map(array_of, tensors), threads)
 
 
