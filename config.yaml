@@ -12,6 +12,10 @@ experiments:
   - corpus: synthetic-scenes
     systems: [text, vr, vr_random]
     seeds: [1]
+  # This one learns with no pairs at all, from generated text in English and an invented language.
+  - corpus: synthetic-text
+    systems: [unsupervised]
+    training: {max_epochs: 3}
 
 # A system is a set of settings. This one is a control: `vr`, but given random images.
 systems:

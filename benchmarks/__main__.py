@@ -9,7 +9,17 @@ from pathlib import Path
 
 from benchmarks.bench import ROOT, Bench, processor
 
-NAMES = ("prepare", "retrieve", "features", "train", "translate", "quality", "scale", "gpu")
+NAMES = (
+    "prepare",
+    "retrieve",
+    "features",
+    "train",
+    "translate",
+    "quality",
+    "scale",
+    "unsupervised",
+    "gpu",
+)
 
 
 def main() -> None:

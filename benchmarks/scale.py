@@ -45,14 +45,16 @@ def _stages(bench: Bench, pairs: int) -> Iterator[tuple[str, Timing]]:
     bench.snakemake(config, "--until", "lookup_table", "features")  # these do not grow with it
     timings = []
     for stage in STAGES:
-        seconds, peaks = zip(*(_run(bench, job) for job in plan.jobs[stage].values()), strict=True)
+        seconds, peaks = zip(
+            *(run_job(bench, job) for job in plan.jobs[stage].values()), strict=True
+        )
         timings.append(Timing(pairs / sum(seconds), sum(seconds), max(peaks)))
         yield stage, timings[-1]
     total = sum(timing.seconds for timing in timings)
     yield "all", Timing(pairs / total, total, max(timing.result for timing in timings))
 
 
-def _run(bench: Bench, job: Job) -> tuple[float, float]:
+def run_job(bench: Bench, job: Job) -> tuple[float, float]:
     """Seconds, and the peak GiB of the job's largest process. Linux starts that at our own size."""
     environment = os.environ | {"OMP_NUM_THREADS": str(bench.cores)}
     began = time.perf_counter()

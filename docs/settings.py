@@ -15,8 +15,8 @@ Later sources win: the defaults, the preset named in `extends`, the file, `--con
 experiment, the system. Mappings merge and lists are replaced. `config.yaml`, the demo, is used only
 when no `experiments`, `corpora` or `extends` are given. `name` defaults to the file's name.
 
-The built-in systems are `text` (no images), `vr` (retrieved images) and `mmt` (the sentence's own
-photo). Your own are sets of settings:
+The built-in systems are `text` (no images), `vr` (retrieved images), `mmt` (the sentence's own
+photo), `unsupervised` and `unsupervised_paper`. Your own are sets of settings:
 
 ```yaml
 extends: multi30k

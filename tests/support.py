@@ -69,6 +69,12 @@ def run_job(plan, job, only_needs=False):
         )
 
 
+def run_rule(plan, rule):
+    for job in plan.jobs[rule].values():
+        run_job(plan, job)
+    return list(plan.jobs[rule].values())
+
+
 def stage_command(job):
     return [sys.executable, "-m", "uvr_nmt.stages", job.call(record=True), os.devnull]
 
@@ -135,10 +141,7 @@ class Project:
 
     def run_here(self, rule):
         """Run a rule's jobs, and all that they need, in this process. That is far quicker."""
-        plan = self.plan()
-        for job in plan.jobs[rule].values():
-            run_job(plan, job)
-        return list(plan.jobs[rule].values())
+        return run_rule(self.plan(), rule)
 
     def model(self, system, corpus="toy"):
         return self.results / "models" / corpus / system / "seed1"

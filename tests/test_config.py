@@ -59,7 +59,10 @@ def test_precedence_runs_from_preset_to_system():
         ({"model": {"heads": 3}}, "no multiple of 3 heads"),
         ({"images": {"photos": "p"}}, "--config: `images.0.captions` is missing$"),
         ({"corpora": {"c": {"source": False}}}, "Put it in quotes"),
-        ({"corpora": {"c": {"source": "en.", "target": "de", "train": "a"}}}, "not a language code"),
+        (
+            {"corpora": {"c": {"source": "en.", "target": "de", "train": "a"}}},
+            "not a language code",
+        ),
         ({"name": "../out"}, "cannot be a name"),
         ({"extends": "nothing"}, "unknown preset `nothing`. Choose from: .*multi30k"),
         ({"experiments": [{"corpus": "c", "systems": ["vrr"]}]}, "unknown system `vrr`"),

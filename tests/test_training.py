@@ -34,7 +34,7 @@ def fit(folder, model, *, bleus=None, on_update=lambda progress: None, dtype=tor
     batches = ShuffledBatches(copy_task(600), settings.batch_tokens, settings.accumulate, 1, CPU)
     schedule = Schedule.of(settings, Model(), batches.updates_per_epoch)
 
-    def validate():
+    def validate(progress):
         return {"dev_bleu": next(bleus) if bleus else 0, "dev_loss": mean_loss(model, DEV, 300)}
 
     return loop.train(

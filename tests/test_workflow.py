@@ -36,7 +36,7 @@ def test_scores_have_a_row_for_each_model_and_are_printed(finished):
     assert expected.score > 0
     assert rows[1]["bleu"] == f"{expected.score:.2f}"
     printed = [line.split() for line in finished.result.stdout.splitlines()]
-    assert all(list(row.values())[:9] in printed for row in rows)
+    assert all(list(row.values())[:10] in printed for row in rows)
 
 
 def test_dropped_pairs_are_counted(finished):
@@ -138,10 +138,11 @@ def test_a_damaged_model_is_explained(finished, tmp_path, name, content, message
         Translator.load(tmp_path / "model")
 
 
-def test_in_the_demo_only_the_right_pictures_help():
+def test_in_the_demo_only_the_right_pictures_help_and_no_pairs_are_needed():
     scores = ROOT / "results/demo/scores.tsv"
     if not scores.exists():
         pytest.skip("needs the demo's results: `make run` first")
     bleu = {row["system"]: float(row["bleu"]) for row in read_tsv(scores)}
     assert bleu["vr"] >= bleu["text"] + 5
     assert bleu["vr_random"] <= bleu["text"] + 2.5
+    assert bleu["unsupervised"] >= 60

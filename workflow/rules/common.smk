@@ -101,8 +101,11 @@ def begin():
 
 
 def show_scores():
-    from uvr_nmt.evaluation.table import print_scores
+    from uvr_nmt.evaluation.table import print_round_trip, print_scores
 
+    for job in PLAN.jobs["publish_model"].values():
+        if (job.out / "round_trip.json").exists():
+            print_round_trip(job.out / "round_trip.json")
     if (RESULTS / "scores.tsv").exists():
         print_scores(RESULTS / "scores.tsv")
 

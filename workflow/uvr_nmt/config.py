@@ -44,8 +44,8 @@ def load_config(given: Raw, file: Path | None) -> Resolved:
     try:
         raw = _spell_out(_with_preset(given))
         config = _validate(Config, raw)
-        _check_names(config)
         _check_corpora(config)
+        _check_names(config)
         recipes = [
             {name: _recipe(raw, overrides, name) for name in experiment.systems}
             for experiment, overrides in zip(config.experiments, raw["experiments"], strict=True)
@@ -111,6 +111,19 @@ def _with_preset(raw: Raw) -> Raw:
 def _spell_out(value: Any, path: tuple[Any, ...] = ()) -> Any:
     """Expand the short forms: a split that is just its file, and one item in place of a list."""
     match path:
+        case ("corpora", _) if isinstance(value, Mapping) and isinstance(
+            value.get("monolingual"), Mapping
+        ):
+            others = (
+                x
+                for x in value["monolingual"]
+                if x not in (value.get("source"), value.get("target"))
+            )
+            value = {
+                side: next(others, "") for side in ("source", "target") if side not in value
+            } | dict(value)
+        case ("corpora", _, "monolingual" | "more_captions", _):
+            value = value if isinstance(value, list) else [value]
         case ("corpora", _, "train" | "dev") | ("corpora", _, "tests", _):
             value = {"file": value} if isinstance(value, str | list) else value
         case ("corpora", _, _, *_, "source" | "target" | "file"):
@@ -137,9 +150,27 @@ def _recipe(raw: Raw, experiment: Raw, system: str) -> Recipe:
         raise UserError(f"model.width {shape['width']} is no multiple of {shape['heads']} heads")
     if not (recipe.training.max_epochs or recipe.training.max_updates):
         raise UserError("training needs max_epochs or max_updates")
+    if recipe.learning == "unsupervised":
+        _check_unsupervised(recipe)
     if recipe.engine == "fairseq":
         _check_fairseq(recipe, int(raw.get("processes", 1)))
     return recipe
+
+
+def _check_unsupervised(recipe: Recipe) -> None:
+    refused = {
+        "engine": recipe.engine != "native",
+        "image_source": recipe.image_source != "none",
+        "start_from": recipe.start_from,
+        "training.accumulate": recipe.training.accumulate > 1,
+    }
+    if names := [f"`{name}`" for name, is_set in refused.items() if is_set]:
+        raise UserError(f"an unsupervised system cannot honour {' or '.join(names)} as set")
+    s = recipe.unsupervised
+    if not (s.translation or (s.denoising and not s.fade_denoising)):
+        raise UserError(
+            "an unsupervised system needs `translation`, or `denoising` that does not fade"
+        )
 
 
 def _check_fairseq(recipe: Recipe, processes: int) -> None:
@@ -182,6 +213,12 @@ def _check_names(config: Config) -> None:
 
 def _check_corpora(config: Config) -> None:
     for name, corpus in config.corpora.items():
+        if corpus.monolingual and corpus.monolingual.keys() != {corpus.source, corpus.target}:
+            raise UserError(
+                f"`corpora.{name}.monolingual` needs files for each of its two languages"
+            )
+        if not (corpus.train or corpus.monolingual):
+            raise UserError(f"`corpora.{name}` needs `train` or `monolingual`")
         tests = {f"tests.{test}": split for test, split in corpus.tests.items()}
         for part, split in {"train": corpus.train, "dev": corpus.dev, **tests}.items():
             if split is None:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 SearchPrecision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
+AlignmentMethod = Literal["self-learning", "gan", "procrustes", "least-squares"]
 ImageSource = Literal["none", "retrieved", "own"]
 
 MAX_BEAM = 100
@@ -127,7 +128,10 @@ class Training(Section):
     )
     accumulate: int = setting(1, "Batches in each update.", gt=0)
     learning_rate: float | None = setting(
-        None, "The peak rate. Unset, it is the size's, or a fifth of that for fine-tuning.", gt=0
+        None,
+        "The peak rate. Unset, it is the size's, a fifth of that for fine-tuning, "
+        "and 0.003 for an unsupervised system.",
+        gt=0,
     )
     schedule: Literal["linear", "inverse_sqrt"] = setting(
         "linear", "The decay after warm-up. `linear` reaches zero at the end of training."
@@ -153,6 +157,55 @@ class Training(Section):
     average_last: int | None = setting(
         None, "Average the last so many validated checkpoints. Unset, keep the best one.", gt=0
     )
+
+    def updates(self, updates_per_epoch: int) -> int:
+        by_epochs = self.max_epochs and self.max_epochs * updates_per_epoch
+        return min(limit for limit in (by_epochs, self.max_updates) if limit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vectors(Section):
+    files: dict[str, Path] = setting(
+        dict, "By language, a fastText, word2vec or GloVe file, in place of training on the text."
+    )
+    wikipedia: bool = setting(False, "Download fastText's Wikipedia vectors: en, de or fr.")
+    width: int = setting(100, "Of trained vectors. A very small vocabulary gets less.", ge=2)
+    min_count: int = setting(3, "A rarer word is unknown, and is carried over as it is.", gt=0)
+    vocabulary: int = setting(30_000, "Most words in each language.", ge=100, le=200_000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alignment(Section):
+    method: AlignmentMethod = setting("self-learning", "The last two need a `dictionary`.")
+    dictionary: Path | None = setting(None, "Word pairs to start from, source first, one a line.")
+    test_dictionary: Path | None = setting(None, "Word pairs on which precision is reported.")
+    words: int = setting(4000, "The most frequent words, that the map is learned from.", ge=50)
+    gan_steps: int = setting(5000, "Steps of the map, for `gan`.", gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstTranslation(Section):
+    refine: bool = setting(True, "Refine the lexicon by context, spelling and frequency.")
+    teacher: Literal["statistical", "word-by-word"] = setting(
+        "statistical", "What the first iteration learns from."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unsupervised(Section):
+    model: Literal["transformer", "lstm"] = setting("transformer", "Its shape is from `model`.")
+    iterations: int = setting(5, "Equal parts of training, each ending in a checkpoint.", gt=0)
+    refresh_every: int | None = setting(
+        50, "Updates between back-translations. Unset, it is once an iteration.", gt=0
+    )
+    denoising: float = setting(0.5, "The weight of rebuilding a sentence from a noisy copy.", ge=0)
+    fade_denoising: bool = setting(True, "Lower that to nothing over the first iteration.")
+    translation: float = setting(1.0, "The weight of rebuilding it from its translation.", ge=0)
+    adversarial: float = setting(0.0, "The weight of fooling the discriminator.", ge=0)
+    word_dropout: float = setting(0.1, "Noise: the chance that a word is dropped.", ge=0, lt=1)
+    shuffle: int = setting(3, "Noise: the most places that a word moves.", ge=0)
+    noisy_back_translation: bool = setting(False, "Add noise to the model's own translations too.")
+    start_from_vectors: bool = setting(True, "Start the embeddings from the aligned vectors.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,9 +235,17 @@ class Split(Photos):
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus(Section):
-    source: str = required("The source language's code, such as `en`.")
+    source: str = required("The source language's code, such as `en`. `monolingual` implies it.")
     target: str = required("The target language's code.")
-    train: Split = required("The training pairs.")
+    train: Split | None = setting(
+        None, "The training pairs. An unsupervised system takes a different half for each language."
+    )
+    monolingual: dict[str, tuple[Path, ...]] = setting(
+        dict, "By language, one or more files of text, for unsupervised systems."
+    )
+    more_captions: dict[str, tuple[Path, ...]] = setting(
+        dict, "By language, files with more text for each line of `train`, halved along with it."
+    )
     dev: Split | None = setting(
         None,
         "The pairs that choose the checkpoint. Unset, 5% of `train`, up to 1,000, is held out.",
@@ -208,7 +269,10 @@ class Recipe(Section):
     """All that an experiment or a system may override."""
 
     image_source: ImageSource = setting(
-        "none", "The images that the model reads. The built-in systems differ only in this."
+        "none", "The images that the model reads. `text`, `vr` and `mmt` differ only in this."
+    )
+    learning: Literal["supervised", "unsupervised"] = setting(
+        "supervised", "Whether the model learns from pairs, or from monolingual text."
     )
     engine: Literal["native", "fairseq"] = setting("native", "What trains and decodes.")
     start_from: Path | None = setting(
@@ -234,6 +298,13 @@ class Recipe(Section):
     fusion: Fusion = Fusion()
     training: Training = Training()
     decoding: Decoding = Decoding()
+    vectors: Vectors = Vectors()
+    alignment: Alignment = Alignment()
+    lexicon: FirstTranslation = FirstTranslation()
+    unsupervised: Unsupervised = Unsupervised()
+    score_steps: bool = setting(
+        False, "Also score an unsupervised system word by word, by its teacher and each iteration."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,10 +350,25 @@ class Config(Recipe):
     )
 
 
-SYSTEMS = {
+SYSTEMS: dict[str, dict[str, Any]] = {
     "text": {"image_source": "none"},
     "vr": {"image_source": "retrieved"},
     "mmt": {"image_source": "own"},
+    "unsupervised": {"learning": "unsupervised"},
+    "unsupervised_paper": {
+        "learning": "unsupervised",
+        "lexicon": {"refine": False, "teacher": "word-by-word"},
+        "unsupervised": {
+            "model": "lstm",
+            "iterations": 3,
+            "refresh_every": None,
+            "denoising": 1,
+            "fade_denoising": False,
+            "adversarial": 1,
+            "noisy_back_translation": True,
+        },
+        "model": {"layers": 3, "width": 300},
+    },
 }
 
 # Base and big are from Vaswani et al. (2017); tiny's shape is from Wu et al. (2021).
@@ -293,6 +379,7 @@ SIZES: dict[str, dict[str, Any]] = {
 }
 LEARNING_RATES = {"tiny": 5e-3, "base": 7e-4, "big": 5e-4}
 FINE_TUNING_RATE = 0.2  # of the size's
+UNSUPERVISED_RATE = 3e-3
 WARMUPS = {"pre": 300, "post": 2000}
 
 

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from uvr_nmt.cli.align import align
 from uvr_nmt.cli.check import check
 from uvr_nmt.cli.explain import explain
 from uvr_nmt.cli.init import init
@@ -23,7 +24,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"ignore_unknown_options": True})(run)
 for command in (
-    *(init, check, translate, explain, score, score_pairs, index, retrieve),
+    *(init, check, translate, explain, score, score_pairs, index, retrieve, align),
     *(average, import_fairseq, export_fairseq),
 ):
     app.command()(command)

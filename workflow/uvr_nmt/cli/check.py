@@ -72,7 +72,7 @@ def _run_checks(plan: "Plan") -> list[str]:
             outcomes[job.out] = fetched or (all(ready) and not absent and attempt(job))
         return outcomes[job.out]
 
-    for rule in ("photos", "import_features", "check"):
+    for rule in ("photos", "import_features", "check", "monolingual"):
         for job in plan.jobs[rule].values():
             made(job)
     return problems

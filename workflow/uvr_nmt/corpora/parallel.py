@@ -34,11 +34,14 @@ class ParallelText:
     columns: tuple[str, str] | None
     image_ids: Path | None
     part: Literal["all", "train", "dev"] = "all"  # of a corpus that has no dev set
+    turned: bool = False  # to read the first reference as the source
 
     def __str__(self) -> str:
         return " and ".join(map(str, [*self.source, *self.target, *self.file]))
 
     def pairs(self) -> Iterator[Pair]:
+        if self.turned:
+            return (Pair(p.targets[0], (p.source,), p.photo) for p in self._with_photos())
         if self.part == "all":
             return self._with_photos()
         # By a hash of the source, so that the dev set is a random sample with no twin in training.

@@ -15,6 +15,7 @@ FORMAT = 1
 MANIFEST, WEIGHTS = "model.json", "model.safetensors"
 FEATURES, RESNET = "image_features.npy", "resnet50.safetensors"
 CURVE, PHOTO_FOLDERS = "learning_curve.tsv", "photo_folders.json"
+ROUND_TRIP = "round_trip.json"
 LONGEST_SOURCE = 256
 
 

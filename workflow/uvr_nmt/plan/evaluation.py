@@ -11,8 +11,11 @@ from uvr_nmt.text.languages import base_code
 
 @dataclass(frozen=True)
 class Test:
+    name: str
     text: Job  # that has its sources and references
+    source: str
     to: str
+    file: str  # its translation's name
     own_images: dict[str, File] | None = None
 
 
@@ -20,44 +23,53 @@ class Test:
 class Trained:
     label: str
     model: File
-    tests: dict[str, Test]
+    tests: list[Test]
     fairseq: File | None = None  # the Python that decodes, if it is not ours
     photo_folders: list[str] = field(default_factory=list)
 
 
 def plan_results(
     plan: Plan, name: str, trained: Trained, recipe: Recipe
-) -> Iterator[tuple[str, File]]:
-    """Plan a model's folder and translations under `name`, and yield each test set's score."""
+) -> Iterator[tuple[Test, str, File]]:
+    """Plan a model's folder and translations under `name`, and yield the scores."""
     model, folders = trained.model, {"photo_folders": trained.photo_folders}
     published = plan.results / "models" / name
     plan.deliver("publish_model", name, published, folders, model=model, decoding=recipe.decoding)
-    for test_name, test in trained.tests.items():
-        label = f"{trained.label}-{test_name}"
-        translation = plan.add(
-            "translate_fairseq" if trained.fairseq else "translate",
-            label,
-            {"device": plan.config.device},
-            model=model,
-            sources=test.text / "sources.txt",
-            to=test.to,
-            own_images=test.own_images,
-            settings=recipe.decoding,
-            **({"python": trained.fairseq} if trained.fairseq else {}),
+    for test in trained.tests:
+        job = plan_translation(plan, trained, test, recipe)
+        place, text = f"{name}/{test.file}", job / "hypotheses.txt"
+        published = plan.results / "translations" / f"{place}.txt"
+        plan.deliver("publish_translation", place, published, file=text)
+        yield from ((test, *score) for score in plan_scores(plan, job, test, model, recipe))
+
+
+def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -> Job:
+    return plan.add(
+        "translate_fairseq" if trained.fairseq else "translate",
+        f"{trained.label}-{test.file}",
+        {"device": plan.config.device},
+        model=trained.model,
+        sources=test.text / "sources.txt",
+        to=test.to,
+        own_images=test.own_images,
+        settings=recipe.decoding,
+        **({"python": trained.fairseq} if trained.fairseq else {}),
+    )
+
+
+def plan_scores(
+    plan: Plan, translation: Job, test: Test, model: File | None, recipe: Recipe
+) -> Iterator[tuple[str, File]]:
+    """Published Romanian scores are often on text without its diacritics, so that is given too."""
+    for suffix in ("", "-no-diacritics") if base_code(test.to) == "ro" else ("",):
+        score = plan.add(
+            "score",
+            translation.out.name.rsplit("-", 2)[0] + suffix,
+            made_by=model or recipe.tokenising,
+            language=test.to,
+            hypotheses=translation / "hypotheses.txt",
+            hypothesis_tokens=translation / "tokens.txt",
+            references=test.text / "references.jsonl",
+            strip_diacritics=bool(suffix),
         )
-        hypotheses = translation / "hypotheses.txt"
-        published = plan.results / "translations" / name / f"{test_name}.txt"
-        plan.deliver("publish_translation", f"{name}/{test_name}", published, file=hypotheses)
-        # Published Romanian scores are often on text without its diacritics.
-        for suffix in ("", "-no-diacritics") if base_code(test.to) == "ro" else ("",):
-            score = plan.add(
-                "score",
-                label + suffix,
-                model=model,
-                language=test.to,
-                hypotheses=hypotheses,
-                hypothesis_tokens=translation / "tokens.txt",
-                references=test.text / "references.jsonl",
-                strip_diacritics=bool(suffix),
-            )
-            yield test_name + suffix, score / "score.json"
+        yield test.name + suffix, score / "score.json"

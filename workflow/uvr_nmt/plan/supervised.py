@@ -29,6 +29,10 @@ class Supervised:
         self.plan, self.recipe, self.with_photos = plan, recipe, with_photos
         self.languages = languages = corpus.source, corpus.target
         self.pair = "-".join(languages)
+        if corpus.train is None:
+            raise UserError(
+                f"the {self.pair} corpus has no `train`, so it needs `systems: [unsupervised]`"
+            )
 
         def part(name: str, split: Split, role: str) -> Part:
             share = "all" if corpus.dev or role == "test" else role
@@ -86,7 +90,7 @@ class Supervised:
             lineage = f"{key_of('train', endless)}-{code_of('train', endless)}"
             unkeyed |= {"lineage": lineage, "processes": plan.config.processes}
             model = plan.add_model("train", label, unkeyed, job=job)
-        tests = {part.name: self._test(part) for part in self.scored}
+        tests = list(map(self._test, self.scored))
         folders = self.collection.folders if self.collection else []
         return Trained(label, model, tests, fairseq, folders)
 
@@ -152,7 +156,7 @@ class Supervised:
 
     def _test(self, part: Part) -> Test:
         own = self._own_images(part) if self.recipe.image_source == "own" else None
-        return Test(self._tokenise(part), self.languages[1], own)
+        return Test(part.name, self._tokenise(part), *self.languages, part.name, own)
 
     def _own_photos(self, part: Part) -> PhotoSet:
         first = [*part.split.source, *part.split.file][0]

@@ -14,12 +14,20 @@ MODULES = {
         "training": ("train",),
         "translation": ("translate",),
         "fairseq": ("fairseq_env", "train_fairseq", "translate_fairseq"),
+        "monolingual": ("monolingual", "word_vectors"),
+        "lexicon": ("align", "lexicon", "teacher", "translate_words"),
+        "unsupervised": ("train_unsupervised",),
         "results": ("score", "scores", "publish_model", "publish_translation"),
     }.items()
     for stage in stages
 }
 # A stage's rule has its name, except for these.
-RULES = {"train_fairseq": "train", "translate_fairseq": "translate"}
+RULES = {
+    "train_fairseq": "train",
+    "train_unsupervised": "train",
+    "translate_fairseq": "translate",
+    "translate_words": "translate",
+}
 # Modules that a stage runs without importing them.
 OTHER_CODE = {
     "train_fairseq": ("uvr_nmt.fairseq.uvr_plugin",),

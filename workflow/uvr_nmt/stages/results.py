@@ -13,7 +13,7 @@ from uvr_nmt.evaluation.scores import ROMANIAN_DIACRITICS, multi_bleu, standard_
 from uvr_nmt.evaluation.table import write_scores
 from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS, Manifest
 from uvr_nmt.reading import read_json, read_lines
-from uvr_nmt.settings import Decoding
+from uvr_nmt.settings import Decoding, Tokenising
 from uvr_nmt.text.languages import plain
 from uvr_nmt.text.tokenise import Tokeniser
 
@@ -22,22 +22,27 @@ log = logging.getLogger(__name__)
 
 def score(
     out: Path,
-    model: Path,
+    made_by: Path | Tokenising,
     language: str,
     hypotheses: Path,
     hypothesis_tokens: Path,
     references: Path,
     strip_diacritics: bool,
 ) -> None:
-    manifest = Manifest.load(model)
-    tokeniser = Tokeniser(language, manifest.languages[language].tokenising)
+    """`made_by` is a model folder, or the tokenising of a system that has none."""
+    if isinstance(made_by, Path):
+        manifest = Manifest.load(made_by)
+        tokeniser = Tokeniser(language, manifest.languages[language].tokenising)
+    else:
+        tokeniser = Tokeniser(language, made_by)
+    parameters = manifest.parameters if isinstance(made_by, Path) else 0
 
     def read(lines: Iterable[str]) -> list[str]:
         return [plain(x).translate(ROMANIAN_DIACRITICS) if strip_diacritics else x for x in lines]
 
     text, tokens = read(read_lines(hypotheses)), read(read_lines(hypothesis_tokens))
     wanted = list(zip(*map(json.loads, read_lines(references)), strict=True))
-    result: dict[str, Any] = {"sentences": len(text), "parameters": manifest.parameters}
+    result: dict[str, Any] = {"sentences": len(text), "parameters": parameters}
     if text:
         wanted_tokens = (read(map(tokeniser.tokenise, lines)) for lines in wanted)
         result["bleu_tok"] = multi_bleu(tokens, *wanted_tokens, language=language)

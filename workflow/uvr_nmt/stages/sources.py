@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from uvr_nmt.atomic import replacing
+from uvr_nmt.corpora import invented
 from uvr_nmt.corpora.demo import NOTICE, generate
 from uvr_nmt.corpora.download import fetch as fetch_checked
 from uvr_nmt.corpora.sources import Download
@@ -19,4 +20,5 @@ def fetch(out: Path, download: Download, by_hand: Path, mirror: str | None) -> N
 def demo(out: Path) -> None:
     with replacing(out) as scratch:
         generate(scratch)
+        invented.generate(scratch)
     log.info(NOTICE)

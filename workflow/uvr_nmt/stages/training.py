@@ -54,7 +54,7 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
             outcome = loop.train(
                 supervised(model, settings, schedule.peak),
                 batches if where.type == "cpu" else Prefetching(batches),
-                lambda: _validate(job, for_inference(copy.deepcopy(model), "auto")),
+                lambda _: _validate(job, for_inference(copy.deepcopy(model), "auto")),
                 settings=settings,
                 schedule=schedule,
                 seed=job.seed,

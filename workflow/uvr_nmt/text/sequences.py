@@ -38,6 +38,12 @@ class Sequences:
         ids, offsets = self.ids.tolist(), self.offsets.tolist()
         return [ids[offsets[i] : offsets[i + 1]] for i in range(len(self))]
 
+    def take(self, rows: np.ndarray) -> "Sequences":
+        starts, lengths = self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows]
+        offsets = np.r_[0, np.cumsum(lengths)]
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        return Sequences(np.asarray(self.ids[places]), offsets)
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """Those sentences as [rows, longest], padded on the right."""
         starts, ends = self.offsets[rows, None], self.offsets[rows + 1, None]

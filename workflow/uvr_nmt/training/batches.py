@@ -83,6 +83,11 @@ class ShuffledBatches:
 
     def update(self, epoch: int, position: int) -> Update[Batch]:
         """This process's share of the batches whose gradients make one update."""
+        shares = self.team.deal(self.rows(epoch, position))
+        tokens = sum(int(self._targets[rows].sum()) for share in shares for rows in share)
+        return Update([self.pairs.batch(r, self.device) for r in shares[self.team.rank]], tokens)
+
+    def rows(self, epoch: int, position: int) -> list[np.ndarray]:
         if epoch != self._epoch:
             random = np.random.default_rng([self.seed, epoch])
             rows = random.permutation(len(self._order))
@@ -90,9 +95,7 @@ class ShuffledBatches:
             self._batches = [rows[self._cuts[i]] for i in random.permutation(len(self._cuts))]
             self._epoch = epoch
         first = position * self.accumulate
-        shares = self.team.deal(self._batches[first : first + self.accumulate])
-        tokens = sum(int(self._targets[rows].sum()) for share in shares for rows in share)
-        return Update([self.pairs.batch(r, self.device) for r in shares[self.team.rank]], tokens)
+        return self._batches[first : first + self.accumulate]
 
 
 class Prefetching:

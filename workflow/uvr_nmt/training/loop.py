@@ -28,7 +28,7 @@ class BatchSource(Protocol[B]):
 def train(
     objective: Objective[B],
     batches: BatchSource[B],
-    validate: Callable[[], dict[str, float]],
+    validate: Callable[[Progress], dict[str, float]],
     *,
     settings: Training,
     schedule: Schedule,
@@ -40,7 +40,7 @@ def train(
 ) -> Progress:
     """Train from the last checkpoint on, and leave the chosen weights in the leader's model.
 
-    `validate` gives `dev_bleu`, which chooses the weights, and `dev_loss`, which breaks ties.
+    `validate` gives `dev_bleu`, which chooses the weights, and maybe `dev_loss`, to break ties.
     """
     model, step = objective.model, Step(objective, dtype, team)
     parts: dict[str, Stateful] = {"model": model, "step": step}
@@ -56,7 +56,7 @@ def train(
     def judge() -> dict[str, float]:
         model.eval()
         checkpoints.save_weights(progress.updates, model)
-        return validate()
+        return validate(progress)
 
     def record() -> None:
         rate = schedule.rate(progress.updates)
@@ -107,7 +107,7 @@ def chosen_updates(progress: Progress, settings: Training) -> list[int]:
 
 
 def _best(progress: Progress) -> int:
-    ranks = [(row["dev_bleu"], -row["dev_loss"]) for row in progress.curve]
+    ranks = [(row["dev_bleu"], -row.get("dev_loss", 0)) for row in progress.curve]
     return ranks.index(max(ranks))
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from uvr_nmt.models.inputs import token_batches
-from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.models.seq2seq import Memory, Seq2Seq
 from uvr_nmt.settings import Training
 from uvr_nmt.training.batches import Batch, Pairs
 from uvr_nmt.training.loss import smoothed_cross_entropy
@@ -13,7 +13,11 @@ from uvr_nmt.training.step import Objective
 
 
 def translation_loss(model: Seq2Seq, batch: Batch, smoothing: float) -> Tensor:
-    states = model(batch.source, batch.previous, batch.images)
+    return target_loss(model, model.encode(batch.source, batch.images), batch, smoothing)
+
+
+def target_loss(model: Seq2Seq, memory: Memory, batch: Batch, smoothing: float) -> Tensor:
+    states = model.decode(batch.previous, memory)
     states = states.flatten(0, 1).index_select(0, batch.real)
     return smoothed_cross_entropy(states, model.output_weight, batch.targets, smoothing)
 
@@ -30,20 +34,17 @@ def mean_loss(model: Seq2Seq, pairs: Pairs, batch_tokens: int) -> float:
     return sum(translation_loss(model, b, 0).item() for b in batches) / len(pairs.target.ids)
 
 
+def adam(model: Seq2Seq, rate: float, weight_decay: float, beta1: float = 0.9) -> torch.optim.AdamW:
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": weight_decay},
+        {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, lr=rate, betas=(beta1, 0.98), fused=True)
+
+
 def supervised(model: Seq2Seq, settings: Training, learning_rate: float) -> Objective[Batch]:
-    matrices = [parameter for parameter in model.parameters() if parameter.ndim > 1]
-    vectors = [parameter for parameter in model.parameters() if parameter.ndim == 1]
-    adam = torch.optim.AdamW(
-        [
-            {"params": matrices, "weight_decay": settings.weight_decay},
-            {"params": vectors, "weight_decay": 0.0},
-        ],
-        lr=learning_rate,
-        betas=(0.9, 0.98),
-        fused=True,
-    )
     return Objective(
         model,
-        [adam],
+        [adam(model, learning_rate, settings.weight_decay)],
         lambda batch: {"loss": translation_loss(model, batch, settings.label_smoothing)},
     )

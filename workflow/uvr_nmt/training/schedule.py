@@ -18,8 +18,7 @@ class Schedule:
     def of(
         cls, training: Training, model: Model, updates_per_epoch: int, fine_tuning: bool = False
     ) -> Self:
-        by_epochs = training.max_epochs and training.max_epochs * updates_per_epoch
-        updates = min(limit for limit in (by_epochs, training.max_updates) if limit)
+        updates = training.updates(updates_per_epoch)
         return cls(
             updates=updates,
             warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),

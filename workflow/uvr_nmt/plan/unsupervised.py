@@ -1,0 +1,167 @@
+"""Jobs that train one system from monolingual text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from uvr_nmt.errors import UserError
+from uvr_nmt.plan.evaluation import Test, Trained, plan_scores, plan_translation
+from uvr_nmt.plan.jobs import File, Job
+from uvr_nmt.plan.text import parallel_text
+from uvr_nmt.plan.workspace import Plan
+from uvr_nmt.settings import Corpus, Recipe
+from uvr_nmt.text.languages import is_unspaced
+
+TEXT = ("vocabulary.txt", "train.txt", "train.npy", "dev.npy")
+
+
+class Monolingual:
+    """A corpus's dev and test sets are only ever scored: no job before that reads them."""
+
+    def __init__(self, plan: Plan, corpus: Corpus, recipe: Recipe, seed: int) -> None:
+        self.plan, self.corpus, self.recipe, self.seed = plan, corpus, recipe, seed
+        self.languages = corpus.source, corpus.target
+        self.pair = "-".join(self.languages)
+        if unspaced := list(filter(is_unspaced, self.languages)):
+            raise UserError(
+                f"unsupervised translation needs words, and `{unspaced[0]}` has no spaces between "
+                "them. Segment the text, and give its language a code such as `zh2`."
+            )
+        self.texts = [self._text(side).folder(*TEXT) for side in (0, 1)]
+        job = plan.add(
+            "lexicon",
+            self.pair,
+            texts=self.texts,
+            aligned=self._align(),
+            refined=recipe.lexicon.refine,
+        )
+        self.lexicon = job / "lexicon.npz"
+        job = plan.add(
+            "teacher",
+            self.pair,
+            texts=self.texts,
+            lexicon=self.lexicon,
+            kind=recipe.lexicon.teacher,
+            seed=seed,
+        )
+        self.teacher = job.folder("from0.npy", "from1.npy")
+
+    def train(self) -> Trained:
+        recipe, label = self.recipe, f"{self.pair}-unsupervised-seed{self.seed}"
+        model = self.plan.add_model(
+            "train_unsupervised",
+            label,
+            {"device": self.plan.config.device},
+            languages=self.languages,
+            tokenising=recipe.tokenising,
+            texts=self.texts,
+            lexicon=self.lexicon,
+            teacher=self.teacher,
+            shape=recipe.model,
+            settings=recipe.unsupervised,
+            training=recipe.training,
+            seed=self.seed,
+        )
+        return Trained(label, model, list(self._tests()))
+
+    def steps(self, trained: Trained) -> Iterator[tuple[str, Test, str, File]]:
+        """The scores of what comes before the chosen model, each with its step and test set."""
+        plan, recipe = self.plan, self.recipe
+        teachers = {"word_by_word": None} | (
+            {"teacher": self.teacher} if recipe.lexicon.teacher == "statistical" else {}
+        )
+        for test in trained.tests:
+            translations: dict[str, tuple[Job, File | None]] = {}
+            for name, teacher in teachers.items():
+                job = plan.add(
+                    "translate_words",
+                    f"{self.pair}-{name}-{test.file}",
+                    texts=self.texts,
+                    lexicon=self.lexicon,
+                    teacher=teacher,
+                    languages=self.languages,
+                    tokenising=recipe.tokenising,
+                    to=test.to,
+                    sources=test.text / "sources.txt",
+                )
+                translations[name] = job, None
+            for number in range(1, recipe.unsupervised.iterations + 1):
+                name, model = f"iteration{number}", trained.model
+                model = replace(
+                    model, path=model.path.with_name(name), digest=f"{model.digest}/{name}"
+                )
+                each = replace(trained, label=f"{trained.label}-{name}", model=model)
+                translations[name] = plan_translation(plan, each, test, recipe), model
+            for name, (job, made_by) in translations.items():
+                for score in plan_scores(plan, job, test, made_by, recipe):
+                    yield f"+{name}", test, *score
+
+    def _text(self, side: int) -> Job:
+        plan, corpus, language = self.plan, self.corpus, self.languages[side]
+        half = None
+        if not corpus.monolingual:
+            assert corpus.train
+            more = list(map(plan.file, corpus.more_captions.get(language, ())))
+            text = parallel_text(plan, corpus.train, self.languages)
+            half = {"text": text, "side": side, "seed": self.seed, "more": more}
+        return plan.add(
+            "monolingual",
+            language,
+            language=language,
+            files=list(map(plan.file, corpus.monolingual.get(language, ()))),
+            half=half,
+            tokenising=self.recipe.tokenising,
+            max_words=self.recipe.cleaning.max_words,
+            min_count=self.recipe.vectors.min_count,
+            vocabulary=self.recipe.vectors.vocabulary,
+        )
+
+    def _align(self) -> File:
+        plan, settings = self.plan, self.recipe.vectors
+        given: dict[str, Path] = dict(settings.files)
+        if settings.wikipedia:
+            given = {x: plan.data_dir / f"fasttext/wiki.{x}.vec" for x in self.languages} | given
+        if odd := given.keys() - set(self.languages):
+            raise UserError(f"`vectors.files` has `{odd.pop()}`, but the corpus is {self.pair}")
+        vectors = [
+            plan.add(
+                "word_vectors",
+                language,
+                text=text,
+                both=[replace(x, path=x.path / "vocabulary.txt") for x in self.texts],
+                given=plan.optional(given.get(language)),
+                width=settings.width,
+                seed=self.seed,
+            )
+            / "words.vec"
+            for language, text in zip(self.languages, self.texts, strict=True)
+        ]
+        alignment = self.recipe.alignment
+        job = plan.add(
+            "align",
+            self.pair,
+            vectors=vectors,
+            texts=None if len(given) == 2 else self.texts,
+            settings=replace(alignment, dictionary=None, test_dictionary=None),
+            dictionary=plan.optional(alignment.dictionary),
+            test_dictionary=plan.optional(alignment.test_dictionary),
+            seed=self.seed,
+        )
+        return job.folder("source.vec", "target.vec")
+
+    def _tests(self) -> Iterator[Test]:
+        corpus = self.corpus
+        for name, split in (corpus.tests or ({"dev": corpus.dev} if corpus.dev else {})).items():
+            for turned in (False, True):
+                text = parallel_text(self.plan, split, self.languages) | {"turned": turned}
+                source, to = self.languages[::-1] if turned else self.languages
+                job = self.plan.add(
+                    "tokenise",
+                    f"{source}-{to}-{name}",
+                    text=text,
+                    tokenising=[self.recipe.tokenising] * 2,
+                    present=None,
+                    cleaning=None,
+                    may_be_empty=False,
+                )
+                yield Test(name, job, source, to, file=f"{name}.{to}")

@@ -1,0 +1,1 @@
+"""Translation from monolingual text alone (Lample et al., 2018)."""
