@@ -1,4 +1,4 @@
-# From a parallel corpus and captioned photos to trained models and scores.
+# From text and captioned photos to trained models and scores.
 # `snakemake --cores all` runs the demo in config.yaml, and `--configfile FILE` runs another config.
 
 from snakemake.utils import min_version

@@ -41,7 +41,7 @@ def test_any_line_gives_exactly_one_line(vr, lines):
 
 def test_what_the_model_never_saw_is_carried_over(vr):
     (plain,) = vr.translate([SENTENCE])
-    assert vr.translate([f"👩‍🔬 {SENTENCE} 東京", "😀"]) == [f"👩‍🔬 {plain} 東京", "😀"]
+    assert vr.translate([f"👩‍🔬 {SENTENCE} 東京", "@@ 42"]) == [f"👩‍🔬 {plain} 東京", "@@ 42"]
 
 
 def test_a_line_of_5000_words_is_translated_in_full(finished):

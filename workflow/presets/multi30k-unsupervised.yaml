@@ -12,6 +12,7 @@ systems:
   paper:
     extends: unsupervised_paper
     model: {layers: 1, width: 256}
+    lexicon: {refine: true} # in place of the paper's dictionary, which came from Wikipedia
     training: {max_epochs: 6, learning_rate: 0.003}
 
 tokenising: {lowercase: true}

@@ -1,7 +1,7 @@
 """Every setting, with its default and description.
 
 These are plain dataclasses, so the numerical code can take them without a config library.
-`config.py` has pydantic check them, with the bounds given here.
+`config/` has pydantic check them, with the bounds given here.
 """
 
 import re

@@ -90,6 +90,8 @@ def _batches(
     rows = rows[np.argsort(lengths[rows], kind="stable")]
     device, width = members[0].model.device.type, sum(m.model.architecture.width for m in members)
     fitting = BATCH_STATES[device] // (min(width, WIDEST) if device == "cpu" else width)
-    if device == "cpu":  # a job that would fit one batch is still cut, to keep two workers busy
-        fitting = min(fitting, max(MIN_SHARE, int(lengths[rows].sum()) * beam * 2 // 3))
-    return [rows[cut] for cut in reversed(token_batches(lengths[rows], fitting // beam))]
+    batches = [rows[cut] for cut in token_batches(lengths[rows], fitting // beam)]
+    tokens = np.cumsum(lengths[rows])
+    if device == "cpu" and len(batches) <= 2 and len(rows) > 1 and tokens[-1] * beam > MIN_SHARE:
+        batches = np.split(rows, [max(1, np.searchsorted(tokens, tokens[-1] / 2))])  # one a worker
+    return batches[::-1]

@@ -15,7 +15,7 @@ from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.special import EOS
 from uvr_nmt.text.tokenise import settle
-from uvr_nmt.text.vocabularies import KINDS, kind_of
+from uvr_nmt.text.vocabularies import KINDS, kind_name
 
 
 def save_model(
@@ -34,7 +34,10 @@ def describe_languages(
     joint = len({tuple(codec.pieces) for codec in codecs.values()}) == 1
     return {
         code: Language(
-            settle(settings, code), EOS, "subwords" if joint else f"subwords-{code}", kind_of(codec)
+            settle(settings, code),
+            EOS,
+            "subwords" if joint else f"subwords-{code}",
+            kind_name(codec),
         )
         for (code, codec), settings in zip(codecs.items(), tokenising, strict=False)
     }

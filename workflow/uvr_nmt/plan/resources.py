@@ -44,7 +44,7 @@ RATES = {
 def threads(config: Config, job: Job) -> int:
     """A job on a GPU leaves cores over, so that the machine's other GPUs can work too."""
     on_gpu = config.device == "cuda" or (config.device == "auto" and shutil.which("nvidia-smi"))
-    if on_gpu and "device" in job.arguments:
+    if on_gpu and "device" in job.arguments and job.stage != "features":  # which decodes photos
         return CORES_PER_GPU * job.arguments.get("processes", 1)
     return ALL_CORES
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -58,6 +59,11 @@ class Subwords(Codec):
     @property
     def is_closed(self) -> bool:
         return ESCAPE not in self._ids  # a vocabulary from another toolkit
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        seen = (piece.removesuffix(CONTINUES) for piece, count in self.counts.items() if count)
+        return frozenset("".join(seen) + " ")
 
     def _encode_word(self, word: str) -> tuple[int, ...]:
         if not self.is_closed:

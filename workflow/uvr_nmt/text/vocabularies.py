@@ -16,7 +16,7 @@ def kind_in(folder: Path) -> str:
     return "bpe" if (folder / CODES).exists() else "words"
 
 
-def kind_of(codec: Codec) -> str:
+def kind_name(codec: Codec) -> str:
     return next(name for name, kind in KINDS.items() if type(codec) is kind)
 
 
