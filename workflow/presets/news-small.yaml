@@ -9,4 +9,4 @@ tokenising: {lowercase: true, unescape: true} # part of the training text comes 
 cleaning: {max_words: 60, max_ratio: 2.5}
 bpe: {merges: 6000}
 model: {dropout: 0.1}
-training: {max_epochs: 6, validate_every: 1000}
+training: {max_epochs: 3, validate_every: 1000}
