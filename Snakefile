@@ -15,6 +15,12 @@ rule all:
         PLAN.targets,
 
 
+rule nothing:
+    """What a stage's name stands for if the config has no job for it."""
+    input:
+        [],
+
+
 include: "workflow/rules/sources.smk"
 include: "workflow/rules/text.smk"
 include: "workflow/rules/images.smk"

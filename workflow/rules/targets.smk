@@ -34,9 +34,3 @@ def prepare_dag(*arguments, original=workflow._prepare_dag, **options):
 
 
 workflow._prepare_dag = prepare_dag
-
-
-rule nothing:
-    """What a stage's name stands for if the config has no job for it."""
-    input:
-        [],
