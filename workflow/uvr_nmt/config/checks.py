@@ -1,6 +1,7 @@
 """What no single setting's type can say: names, and settings that must agree."""
 
 import re
+from collections.abc import Mapping
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.settings import NAME, Config, Recipe, shape_of
@@ -65,8 +66,7 @@ def _check_unsupervised(recipe: Recipe) -> None:
         "start_from": recipe.start_from,
         "training.accumulate": recipe.training.accumulate > 1,
     }
-    if names := [f"`{name}`" for name, is_set in refused.items() if is_set]:
-        raise UserError(f"an unsupervised system cannot honour {' or '.join(names)} as set")
+    _refuse("an unsupervised system", refused)
     s = recipe.unsupervised
     if not (s.translation or (s.denoising and not s.fade_denoising)):
         raise UserError(
@@ -82,5 +82,9 @@ def _check_fairseq(recipe: Recipe, processes: int) -> None:
         "training.precision": recipe.training.precision not in ("auto", "fp32"),
         "decoding.precision": recipe.decoding.precision not in ("auto", "fp32"),
     }
+    _refuse("engine: fairseq", refused)
+
+
+def _refuse(who: str, refused: Mapping[str, object]) -> None:
     if names := [f"`{name}`" for name, is_set in refused.items() if is_set]:
-        raise UserError(f"engine: fairseq cannot honour {' or '.join(names)} as set")
+        raise UserError(f"{who} cannot honour {' or '.join(names)} as set")

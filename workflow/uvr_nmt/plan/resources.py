@@ -1,4 +1,4 @@
-"""What a job asks a cluster for. The rates are about twice those of the `scale` benchmark."""
+"""What a job asks a cluster for. The rates are estimates, and retries raise them."""
 
 import shutil
 from collections.abc import Iterable

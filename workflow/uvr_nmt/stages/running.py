@@ -16,7 +16,7 @@ from pydantic import validate_call
 
 from uvr_nmt.atomic import replacing, write_json
 from uvr_nmt.provenance import environment
-from uvr_nmt.stages import MODULES
+from uvr_nmt.stages import MODULES, RECORD
 
 CALL, DEVICES = "UVR_CALL", "UVR_DEVICES"  # environment variables, for torchrun's workers
 
@@ -99,7 +99,7 @@ def _work(stage: str, arguments: dict[str, Any]) -> None:
 def _share(out: Path, place: Path) -> None:
     try:
         with replacing(place) as scratch:
-            shutil.copytree(out, scratch, ignore=shutil.ignore_patterns(".*", "job.json"))
+            shutil.copytree(out, scratch, ignore=shutil.ignore_patterns(".*", RECORD))
     except OSError as error:
         log.warning(f"{place}: the result is not shared, for this cannot be written ({error})")
 

@@ -21,6 +21,7 @@ from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.provenance import environment
 from uvr_nmt.sentences import Vocabularies
 from uvr_nmt.settings import Decoding, Fusion, ImageSource, Model, Retrieval, Tokenising, Training
+from uvr_nmt.stages import RECORD
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS
 from uvr_nmt.text.vocabularies import load_codec
@@ -113,7 +114,7 @@ class SupervisedJob:
         )
         with replacing(out / "model") as folder:
             if self.table and self.train.features:
-                shutil.copytree(self.table, folder, ignore=shutil.ignore_patterns(".*", "job.json"))
+                shutil.copytree(self.table, folder, ignore=shutil.ignore_patterns(".*", RECORD))
                 shutil.copyfile(self.train.features, folder / FEATURES)
             save_model(folder, manifest, model, codecs)
             write_curve(folder, curve)
