@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 
 import torch
 
+from uvr_nmt import provenance
 from uvr_nmt.atomic import write_json
 from uvr_nmt.config import load_config
 from uvr_nmt.hardware import pick_dtype
@@ -33,10 +33,9 @@ TUNED_MALLOC = {
 
 
 def processor() -> str:
-    cpu = torch.cpu.get_capabilities()
     bf16 = "with" if pick_dtype("auto", torch.device("cpu")) == torch.bfloat16 else "without"
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    return f"{cpu.get('cpu_name') or platform.machine()} {bf16} bf16 instructions{gpu}"
+    return f"{provenance.processor()} {bf16} bf16 instructions{gpu}"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ dependencies:
       - gensim>=4.4
       - huggingface-hub>=1.0
       - jinja2>=3.1
+      - matplotlib>=3.10
       - numba>=0.68
       - numpy>=2.0
       - pandas>=2.2
@@ -26,6 +27,7 @@ dependencies:
       - sentencepiece>=0.2
       - stopwordsiso>=0.7,<0.8
       - subword-nmt>=0.3.8,<0.4
+      - textblob>=0.20,<0.21
       - torch>=2.14
       - torchvision>=0.29
       - typer>=0.20

@@ -19,7 +19,8 @@ TABLE = {"topics": 1, "lookup_table": 1, "retrieve": 2}
 
 
 def models(count):
-    return {"train": count, "translate": count, "score": count}
+    """That many, of which one is `vr`."""
+    return {"train": count, "translate": count, "score": count, "inspect": 1}
 
 
 def setting(**change):
@@ -82,7 +83,7 @@ CASES = {
     "a new seed": (setting(experiments=[{"corpus": "toy", "seeds": [2, 1]}]), models(2)),
     "an older test set": (
         replace_by_older("test.de", lambda text: text.replace(b"Das", b"Dos")),
-        {"tokenise": 1, **SAME_MODELS},
+        {"tokenise": 1, "inspect": 1, **SAME_MODELS},
     ),
     "an older corpus": (
         replace_by_older("train.de", lambda text: text.replace(b"Das", b"Dos")),
@@ -105,7 +106,7 @@ CASES = {
     ),
     "keep_models": (
         code("decoding/translate.py", "SHARE = 1000", "SHARE = 9", keep_models=True),
-        SAME_MODELS,
+        SAME_MODELS | {"inspect": 1},
     ),
     "keep_models, but other settings": (
         setting(keep_models=True, fusion={"interpolate": True}),
@@ -119,7 +120,7 @@ CASES = {
         for stage, jobs in ({"bpe": 1, "features": 1} | TABLE | models(2)).items()
     },
 }
-UNCOUNTED = ("all", "check", "scores", "publish_model", "publish_translation")
+UNCOUNTED = ("all", "check", "scores", "report", "publish_model", "publish_translation")
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ images: multi30k
 bpe: {merges: 40000}
 topics: {unit: subword, w: 8}
 retrieval: {m: 5, own_photo: true}
-model: {size: base, norm: post}
+model: {size: base, norm: post, attention_dropout: 0.1}
 training:
   max_epochs: null
   max_updates: 200000

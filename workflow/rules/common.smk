@@ -12,6 +12,7 @@ from uvr_nmt.config import load_config, read_yaml
 from uvr_nmt.errors import UserError
 from uvr_nmt.locations import ENVS, PACKAGE
 from uvr_nmt.plan import make_plan, resources
+from uvr_nmt.plan.disk import by_hand_notice, disk_notice
 from uvr_nmt.plan.record import write_record
 
 STARTED = time.time()
@@ -20,9 +21,15 @@ try:
     if FILE:
         read_yaml(FILE)  # Snakemake's own reading lets a repeated key pass
     RESOLVED = load_config(config, FILE)
-    PLAN = make_plan(RESOLVED)
+    PLAN = make_plan(RESOLVED, allow_missing=True)
+    if PLAN.missing.keys() - PLAN.by_hand:
+        raise UserError("\n".join(PLAN.missing.values()))
 except UserError as error:
     sys.exit(f"error: {error}")
+
+if workflow.is_main_process:
+    for notice in filter(None, (disk_notice(PLAN), by_hand_notice(PLAN))):
+        print(notice, file=sys.stderr)
 
 RESULTS, WORK, DOWNLOADS = PLAN.results, PLAN.work, PLAN.downloads
 LOGS = RESULTS / "logs"
@@ -32,7 +39,10 @@ IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_met
 PYTHON = shlex.quote(sys.executable)
 if IN_CONDA:  # it gets this package alone, and not the others that are installed beside it
     PYTHON = "PYTHONPATH=%s python" % shlex.quote(str(WORK.absolute() / "package"))
-STAGE = PYTHON.replace("{", "{{").replace("}", "}}") + " -m uvr_nmt.stages {params.call:q} {log:q}"
+STAGES = PYTHON.replace("{", "{{").replace("}", "}}") + " -m uvr_nmt.stages"
+STAGE = STAGES + " {params.call:q} {log:q}"
+# For a call that grows with the study, since Linux limits an argument to 128 kB.
+LONG_STAGE = "printf %s {params.call:q} | " + STAGES + " - {log:q}"
 
 # Rules that can find bad input run first, so that nobody waits for a training to hear of it.
 CHECKS_TEXT, CHECKS_PHOTOS = 20, 10
@@ -92,6 +102,8 @@ def minutes(name):
 
 
 def begin():
+    if PLAN.by_hand:  # only now, so that a dry run can show the whole plan without them
+        sys.exit("error: the run cannot start without the files that must be fetched by hand")
     write_record(PLAN, RESOLVED)
     if IN_CONDA:
         link = WORK / "package" / PACKAGE.name
@@ -108,6 +120,8 @@ def show_scores():
             print_round_trip(job.out / "round_trip.json")
     if (RESULTS / "scores.tsv").exists():
         print_scores(RESULTS / "scores.tsv")
+    if (RESULTS / "report.html").exists():
+        print("The report is", RESULTS / "report.html")
 
 
 def show_errors():

@@ -40,3 +40,22 @@ rule translate:
         call=call("translate"),
     shell:
         STAGE
+
+
+rule inspect:
+    """Measure a model's retrieval and gates on one test set."""
+    input:
+        needs("inspect"),
+    output:
+        WORK / "inspect/{job}/inspection.json",
+    log:
+        LOGS / "inspect/{job}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("inspect"),
+        runtime=minutes("inspect"),
+    params:
+        call=call("inspect"),
+    shell:
+        STAGE

@@ -4,6 +4,7 @@ rule score:
         needs("score"),
     output:
         WORK / "score/{job}/score.json",
+        WORK / "score/{job}/statistics.npy",
     log:
         LOGS / "score/{job}.log",
     localrule: True
@@ -30,7 +31,26 @@ rule scores:
         call=call("scores", record=False),
         key=key("scores"),
     shell:
-        STAGE
+        LONG_STAGE
+
+
+rule report:
+    """Show the whole run on one page, and write its tables."""
+    input:
+        needs("report"),
+    output:
+        RESULTS / "report.html",
+        directory(RESULTS / "tables"),
+    log:
+        LOGS / "report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("report", record=False),
+        key=key("report"),
+    shell:
+        LONG_STAGE
 
 
 rule publish_model:

@@ -80,3 +80,22 @@ rule retrieve:
         call=call("retrieve"),
     shell:
         STAGE
+
+
+rule new_topics:
+    """Find the test sentences with a topic that training lacks."""
+    input:
+        needs("new_topics"),
+    output:
+        WORK / "new_topics/{job}/rows.json",
+    log:
+        LOGS / "new_topics/{job}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("new_topics"),
+        runtime=minutes("new_topics"),
+    params:
+        call=call("new_topics"),
+    shell:
+        STAGE

@@ -44,6 +44,28 @@ rule tokenise:
         STAGE
 
 
+rule sample:
+    """Draw a random sample of the training pairs."""
+    input:
+        needs("sample"),
+    output:
+        WORK / "sample/{job}/source.txt",
+        WORK / "sample/{job}/target.txt",
+        WORK / "sample/{job}/photos.txt",
+    log:
+        LOGS / "sample/{job}.log",
+    priority: CHECKS_TEXT
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("sample"),
+        runtime=minutes("sample"),
+    params:
+        call=call("sample"),
+    shell:
+        STAGE
+
+
 rule bpe:
     """Learn joint subwords and their vocabulary."""
     input:
@@ -81,5 +103,24 @@ rule binarise:
         runtime=minutes("binarise"),
     params:
         call=call("binarise"),
+    shell:
+        STAGE
+
+
+rule mask:
+    """Hide the colour words or nouns of some sources, for a probe."""
+    input:
+        needs("mask"),
+    output:
+        WORK / "mask/{job}/masked.txt",
+    log:
+        LOGS / "mask/{job}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("mask"),
+        runtime=minutes("mask"),
+    params:
+        call=call("mask"),
     shell:
         STAGE

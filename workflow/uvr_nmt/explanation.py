@@ -1,24 +1,16 @@
 """What a `vr` model sees in a sentence's pictures, as one self-contained page."""
 
-import base64
-import io
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-from PIL import Image
-
-from uvr_nmt.corpora.captions import TWIN
 from uvr_nmt.errors import UserError
+from uvr_nmt.inspection import by_word, look
 from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS
 from uvr_nmt.reading import read_json
 from uvr_nmt.templates import render
 from uvr_nmt.translator import Translator
-from uvr_nmt.visual.folder import find_photos
-from uvr_nmt.visual.photos import load_pixels
+from uvr_nmt.visual.pictures import picture
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +30,7 @@ def explanation_page(translator: Translator, sentence: str, folders: Sequence[Pa
     photos = [
         {
             "name": name,
-            "picture": _picture(name, folders or ()),
+            "picture": picture(name, folders or ()),
             "topics": [table.tfidf.words[t] for t in topics if table.postings[t, image]],
         }
         for name, image in zip(names, images, strict=True)
@@ -47,6 +39,8 @@ def explanation_page(translator: Translator, sentence: str, folders: Sequence[Pa
         log.warning(
             "some photos were not found, and are only named. Give their folder in --photos."
         )
+    (member,) = translator.members([tokens], None)
+    words = by_word(translator, tokens, look(translator, member, [tokens])[0])
     return render(
         "explanation.html.jinja",
         sentence=sentence,
@@ -54,40 +48,5 @@ def explanation_page(translator: Translator, sentence: str, folders: Sequence[Pa
         translation=translator.translate([sentence])[0],
         topics=[table.tfidf.words[topic] for topic in topics],
         photos=photos,
-        words=_words(translator, tokens, len(names)),
+        words=[word | {"attention": word["attention"][: len(names)]} for word in words],
     )
-
-
-@torch.inference_mode()
-def _words(translator: Translator, tokens: str, images: int) -> list[dict[str, Any]]:
-    """Each word's gate and attention, as the means over its subwords."""
-    (member,), codec = translator.members([tokens], None), translator.vocabularies.source
-    model = member.model
-    assert member.images is not None
-    assert model.fusion is not None
-    seen = member.images.gather(np.arange(1), model.device)
-    parts = []
-    for ids in codec.cut(codec.encode(tokens), translator.vocabularies.longest_source):
-        attention, gate, _ = model.fusion.look(model.encode(torch.tensor([ids])).states, *seen)
-        parts.append(torch.cat([gate, attention[..., :images]], 2)[0, :-1])
-    words = tokens.split()
-    means = [
-        x.mean(0).tolist()
-        for x in torch.cat(parts).split([len(codec.encode(w)) - 1 for w in words])
-    ]
-    return [
-        {"text": translator.source.detokenise(word), "gate": gate, "attention": attention}
-        for word, (gate, *attention) in zip(words, means, strict=True)
-    ]
-
-
-def _picture(name: str, folders: Sequence[Path]) -> str | None:
-    """The crop that ResNet50 saw, as a data URI."""
-    if twin := TWIN.search(name):
-        folders, name = folders[int(twin[0][1:]) - 1 :], name[: twin.start()]
-    for folder in folders:
-        if folder.name and folder.is_dir() and (found := find_photos(folder, [name])):
-            jpeg = io.BytesIO()
-            Image.fromarray(load_pixels(folder / found[name])).save(jpeg, "JPEG", quality=85)
-            return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
-    return None

@@ -13,6 +13,7 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]
 SearchPrecision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 AlignmentMethod = Literal["self-learning", "gan", "procrustes", "least-squares"]
 ImageSource = Literal["none", "retrieved", "own"]
+Probe = Literal["wrong_images", "masked_colours", "masked_nouns", "new_topics"]
 
 MAX_BEAM = 100
 # Names become folder names, so they hold no separator and start with no dot.
@@ -75,6 +76,9 @@ class Topics(Section):
     stopwords: Path | None = setting(
         None, "A file of stop-words, one a line, in place of stopwords-iso's list."
     )
+    caption_share: float | None = setting(
+        None, "Use a random share of the captions. A larger share includes a smaller.", gt=0, le=1
+    )
     one_image_per_topic: bool = setting(
         False, "Keep one random image for each topic, as the authors' released code does."
     )
@@ -82,7 +86,7 @@ class Topics(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Retrieval(Section):
-    m: int = setting(5, "Images for each sentence.", ge=0)
+    m: int = setting(5, "Images for each sentence. With 0, the model is a `text` one.", ge=0)
     own_photo: bool = setting(False, "Let a sentence retrieve its own photo, as the paper does.")
     random_mapping: bool = setting(False, "A control: give each sentence random images.")
 
@@ -106,6 +110,7 @@ class Fusion(Section):
     interpolate: bool = setting(
         False, "Use (1 − λ)·H + λ·H̄, as the authors' released code does, in place of H + λ·H̄."
     )
+    gate: float | None = setting(None, "A fixed λ, in place of the learned one.", gt=0, le=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +132,9 @@ class Training(Section):
         2048, "Most subwords on either side of a batch, padding included.", gt=0
     )
     accumulate: int = setting(1, "Batches in each update.", gt=0)
+    optimiser: Literal["adam", "muon"] | None = setting(
+        None, "For the layers' matrices. Unset, it is Muon for a new, tiny, supervised model."
+    )
     learning_rate: float | None = setting(
         None,
         "The peak rate. Unset, it is the size's, a fifth of that for fine-tuning, "
@@ -143,6 +151,9 @@ class Training(Section):
         gt=0,
     )
     label_smoothing: float = setting(0.1, "Probability spread over the vocabulary.", ge=0, lt=1)
+    r_drop: float | None = setting(
+        None, "R-Drop's α: each batch is run twice, and pays for the two runs' disagreement.", gt=0
+    )
     weight_decay: float = setting(0.1, "AdamW's decay, on weight matrices.", ge=0)
     precision: Precision = setting(
         "auto", "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."
@@ -258,6 +269,9 @@ class Collection(Photos):
     captions: Path = required(
         "Captions, one a line. COCO's JSON, Flickr's files and tables need no `image_ids`."
     )
+    more_captions: tuple[Path, ...] = setting(
+        (), "Files with another caption for each line of `image_ids`."
+    )
     columns: tuple[str, str] | None = setting(
         None, "A table's image column and caption column, if they have unusual names."
     )
@@ -285,6 +299,15 @@ class Recipe(Section):
     )
     image_features: Literal["real", "shuffled", "random"] = setting(
         "real", "Controls: give each photo another's features, or noise with their mean and spread."
+    )
+    sample: int | None = setting(
+        None,
+        "Train on this many random pairs, drawn anew for each seed. Subwords are learned from "
+        "them alone, and their photos are in no table.",
+        gt=0,
+    )
+    train_with_masks: bool = setting(
+        False, "Mask colours in a third of the training sources, and nouns in a third, for probes."
     )
     resnet_weights: Path | None = setting(
         None, "ResNet50 weights (`.safetensors` or `.pth`), in place of torchvision's V1."
@@ -315,8 +338,20 @@ class System(Recipe):
 @dataclass(frozen=True, kw_only=True)
 class Experiment(Recipe):
     corpus: str = required("A name from `corpora`, or a built-in corpus.")
-    systems: tuple[str, ...] = setting(("text", "vr"), "The systems to train.", min_length=1)
+    systems: tuple[str, ...] = setting(
+        ("text", "vr"), "The systems to train. The first is the baseline.", min_length=1
+    )
     seeds: tuple[int, ...] = setting((1,), "One model is trained for each.", min_length=1)
+    name: str = setting("scores", "For `only`. Those of one name and corpus share a table.")
+    title: str | None = setting(None, "That table's heading in the report.")
+    tests: tuple[str, ...] = setting((), "The test sets to score, or `dev`. Unset, it is all.")
+    probes: tuple[Probe, ...] = setting((), "Variants of each test set to score as well.")
+    sweep: dict[str, tuple[int | float, ...]] = setting(
+        dict,
+        "One setting and its values, as in `{retrieval.m: [1, 3]}`. "
+        "The last system is also trained with each.",
+        max_length=1,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -324,6 +359,9 @@ class Config(Recipe):
     name: str = required("The run's folder under `results_dir`.")
     extends: str | None = setting(None, "A preset whose settings this file starts from.")
     experiments: tuple[Experiment, ...] = required("What to train and score.", min_length=1)
+    only: tuple[str, ...] = setting(
+        (), "Run just these experiments, each given as `NAME`, `CORPUS` or `NAME/CORPUS`."
+    )
     corpora: dict[str, Corpus] = setting(dict, "Your own corpora by name.")
     systems: dict[str, System] = setting(dict, "Your own systems by name.")
     missing_images: Literal["error", "skip"] = setting(

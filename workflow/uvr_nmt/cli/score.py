@@ -1,6 +1,7 @@
 """`uvr score`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,9 @@ from uvr_nmt.reading import read_aligned
 def score(
     hypotheses: Annotated[Path, typer.Argument(metavar="HYP", help="Translations, one a line.")],
     ref: Annotated[list[Path], typer.Option(help="References. Repeat it for several.")],
+    baseline: Annotated[
+        Path | None, typer.Option(help="Another system's translations, to test BLEU against.")
+    ] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case.")] = False,
     language: Annotated[
         str, typer.Option(help="The references' language, if it is written without spaces.")
@@ -22,14 +26,31 @@ def score(
 ) -> None:
     """Score plain, detokenised translations with sacreBLEU's BLEU and chrF."""
     from uvr_nmt.corpora.markup import read_sentences
-    from uvr_nmt.evaluation.scores import standard_scores
+    from uvr_nmt.evaluation.scores import bleu_statistics, standard_bleu, standard_scores
+    from uvr_nmt.evaluation.significance import compare
+    from uvr_nmt.text.languages import plain
 
-    columns = list(zip(*read_aligned(hypotheses, *ref, read=read_sentences), strict=True))
+    rows = read_aligned(hypotheses, *ref, *filter(None, [baseline]), read=read_sentences)
+    columns = [list(map(plain, column)) for column in zip(*rows, strict=True)]
     if not columns:
         raise UserError(f"{hypotheses} and its references are empty")
-    scores = standard_scores(*columns, lowercase=lowercase, language=language)
-    if as_json:
-        emit([json.dumps(scores)])
-    else:
-        bleu = f"bleu {scores['bleu']:6.2f}  {scores['signature']}"
-        emit([bleu, f"chrf {scores['chrf']:6.2f}  {scores['chrf_signature']}"])
+    ours, references = columns[0], columns[1 : 1 + len(ref)]
+    scores = standard_scores(ours, *references, lowercase=lowercase, language=language)
+    figures: dict[str, object] = dict(scores)
+    lines = [
+        f"bleu {scores['bleu']:6.2f}  {scores['signature']}",
+        f"chrf {scores['chrf']:6.2f}  {scores['chrf_signature']}",
+    ]
+    if baseline:
+        theirs, bleu = columns[-1], standard_bleu(lowercase, language)
+        base = standard_scores(theirs, *references, lowercase=lowercase, language=language)
+        found = compare(*(bleu_statistics(bleu, each, *references) for each in (ours, theirs)))
+        figures |= {"baseline_bleu": base["bleu"], "baseline_chrf": base["chrf"], **asdict(found)}
+        lines += [
+            f"baseline: bleu {base['bleu']:.2f}, chrf {base['chrf']:.2f}",
+            f"bleu difference: {scores['bleu'] - base['bleu']:+.2f} {found.mark}".rstrip(),
+            f"sign test: p = {found.sign_test_p:.3g}, "
+            f"with {found.better:,} sentences better and {found.worse:,} worse",
+            f"paired bootstrap: p = {found.bootstrap_p:.3g}",
+        ]
+    emit([json.dumps(figures)] if as_json else lines)

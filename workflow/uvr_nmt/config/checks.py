@@ -11,6 +11,7 @@ LANGUAGE = re.compile(r"[A-Za-z][\w-]{0,19}", re.ASCII)
 
 def check_names(config: Config) -> None:
     names = [config.name, *config.corpora, *config.systems]
+    names += [experiment.name for experiment in config.experiments]
     for corpus in config.corpora.values():
         names += corpus.tests
         for code in (corpus.source, corpus.target):
@@ -64,7 +65,11 @@ def _check_unsupervised(recipe: Recipe) -> None:
         "engine": recipe.engine != "native",
         "image_source": recipe.image_source != "none",
         "start_from": recipe.start_from,
+        "sample": recipe.sample,
+        "train_with_masks": recipe.train_with_masks,
         "training.accumulate": recipe.training.accumulate > 1,
+        "training.r_drop": recipe.training.r_drop,
+        "training.optimiser": recipe.training.optimiser == "muon",
     }
     _refuse("an unsupervised system", refused)
     s = recipe.unsupervised
@@ -79,6 +84,8 @@ def _check_fairseq(recipe: Recipe, processes: int) -> None:
         "start_from": recipe.start_from,
         "processes": processes > 1,
         "training.average_last": recipe.training.average_last,
+        "training.r_drop": recipe.training.r_drop,
+        "training.optimiser": recipe.training.optimiser == "muon",
         "training.precision": recipe.training.precision not in ("auto", "fp32"),
         "decoding.precision": recipe.decoding.precision not in ("auto", "fp32"),
     }

@@ -42,14 +42,16 @@ def spell_out(value: Any, path: tuple[Any, ...] = ()) -> Any:
             } | dict(value)
         case ("corpora", _, "monolingual" | "more_captions", _):
             value = value if isinstance(value, list) else [value]
+        case (*_, "images", _, "more_captions"):
+            value = value if isinstance(value, list) else [value]
         case ("corpora", _, "train" | "dev") | ("corpora", _, "tests", _):
             value = {"file": value} if isinstance(value, str | list) else value
         case ("corpora", _, _, *_, "source" | "target" | "file"):
             value = value if isinstance(value, list) else [value]
         case (
-            ("images",)
+            ("images" | "only",)
             | ("experiments" | "systems", _, "images")
-            | ("experiments", _, "seeds" | "systems")
+            | ("experiments", _, "seeds" | "systems" | "tests" | "probes")
         ):
             value = value if isinstance(value, list) else [value]
     if isinstance(value, Mapping):

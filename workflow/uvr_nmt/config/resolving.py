@@ -1,8 +1,7 @@
 """Presets, experiments and systems, merged into each system's own recipe."""
 
-import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,9 +10,9 @@ from uvr_nmt.config.files import Raw, read_yaml, spell_out
 from uvr_nmt.config.validation import validate
 from uvr_nmt.errors import UserError
 from uvr_nmt.locations import DEMO, PRESETS
-from uvr_nmt.settings import SYSTEMS, Config, Recipe
+from uvr_nmt.settings import SYSTEMS, Config, Experiment, Recipe
 
-RECIPE_KEYS = {field.name for field in dataclasses.fields(Recipe)}
+RECIPE_KEYS = {field.name for field in fields(Recipe)}
 
 T = TypeVar("T")
 
@@ -39,13 +38,21 @@ def load_config(given: Raw, file: Path | None) -> Resolved:
         config = validate(Config, raw)
         check_corpora(config)
         check_names(config)
-        recipes = [
-            {name: _recipe(raw, overrides, name) for name in experiment.systems}
-            for experiment, overrides in zip(config.experiments, raw["experiments"], strict=True)
-        ]
+        chosen = _chosen(config)
+        recipes = [_recipes(raw, raw["experiments"][i], config.experiments[i]) for i in chosen]
     except UserError as error:
         raise UserError(f"in {origin}: {error}") from None
-    return Resolved(config, recipes)
+    experiments = tuple(config.experiments[i] for i in chosen)
+    return Resolved(replace(config, experiments=experiments), recipes)
+
+
+def swept_systems(experiment: Experiment) -> dict[str, float]:
+    """The value of each system that its sweep adds, under names such as `vr+m-3`."""
+    return {
+        f"{experiment.systems[-1]}+{path.rpartition('.')[2]}-{value}": value
+        for path, values in experiment.sweep.items()
+        for value in values
+    }
 
 
 def merge(*layers: Raw) -> dict[str, Any]:
@@ -70,11 +77,45 @@ def _with_preset(raw: Raw) -> Raw:
     return merge(_with_preset(read_yaml(preset)), raw)
 
 
-def _recipe(raw: Raw, experiment: Raw, system: str) -> Recipe:
+def _chosen(config: Config) -> list[int]:
+    """The places of the experiments that `only` selects."""
+    places: dict[str, list[int]] = {}
+    for place, each in enumerate(config.experiments):
+        for selector in (each.name, each.corpus, f"{each.name}/{each.corpus}"):
+            places.setdefault(selector, []).append(place)
+    selected = {i for name in config.only or places for i in choose("`only` value", name, places)}
+    return sorted(selected)
+
+
+def _recipes(raw: Raw, overrides: Raw, experiment: Experiment) -> dict[str, Recipe]:
+    recipes = {name: _recipe(raw, overrides, name) for name in experiment.systems}
+    for name, value in swept_systems(experiment).items():
+        (path,) = experiment.sweep
+        if path.partition(".")[0] not in RECIPE_KEYS:
+            raise UserError(f"sweep: `{path}` is not a system's setting, such as `retrieval.m`")
+        change: Any = value
+        for key in reversed(path.split(".")):
+            change = {key: change}
+        recipes[name] = _recipe(raw, overrides, experiment.systems[-1], change)
+    return recipes
+
+
+def _recipe(raw: Raw, experiment: Raw, system: str, *changes: Raw) -> Recipe:
     systems = {str(name): value for name, value in raw.get("systems", {}).items()}
-    layers = merge(raw, experiment, _system(system, merge(SYSTEMS, systems)))
+    layers = merge(raw, experiment, _system(system, merge(SYSTEMS, systems)), *changes)
     recipe = validate(Recipe, {key: layers[key] for key in layers.keys() & RECIPE_KEYS})
     check_recipe(recipe, int(raw.get("processes", 1)))
+    return _settle(recipe)
+
+
+def _settle(recipe: Recipe) -> Recipe:
+    """Decide what depends on other settings."""
+    if recipe.image_source == "retrieved" and recipe.retrieval.m == 0:
+        recipe = replace(recipe, image_source="none")  # as in the paper's Figure 4
+    # Muon has been tried only there.
+    suits = (recipe.learning, recipe.engine, recipe.model.size) == ("supervised", "native", "tiny")
+    if suits and not (recipe.training.optimiser or recipe.start_from):
+        recipe = replace(recipe, training=replace(recipe.training, optimiser="muon"))
     return recipe
 
 

@@ -44,6 +44,16 @@ ARCHIVES = {
             "4f7e2ccb2866ec5041993c9cf2a952bbed69647b115d0f74da7ce8f4bef82f05",
             ("val2017",),
         ),
+        Download(
+            f"{COCO}/annotations/annotations_trainval2014.zip",
+            "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009",
+            ("annotations/captions_train2014.json",),
+        ),
+        Download(
+            f"{COCO}/zips/train2014.zip",
+            "ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775",
+            ("train2014",),
+        ),
     ],
     "wmt": [
         Download(
@@ -119,6 +129,25 @@ DOWNLOADS: dict[str, Download] = {
         )
         for code, sha256 in WIKI_VECTORS.items()
     },
+}
+
+# By name, the MB of a download, and an estimate of those that are kept from it. Others are small.
+MEGABYTES = {
+    "annotations_trainval2014.zip": (253, 70),
+    "annotations_trainval2017.zip": (253, 4),
+    "train2014.zip": (13_511, 13_600),
+    "val2017.zip": (816, 820),
+    "training-parallel-ep-v8.tgz": (225, 130),
+    "training-parallel-europarl-v7.tgz": (658, 1300),
+    "training-parallel-commoncrawl.tgz": (918, 1600),
+    "training-parallel-nc-v9.tgz": (80, 120),
+    "training-parallel-un.tgz": (2366, 4600),
+    "training-giga-fren.tar": (2595, 2600),
+    "dev.tgz": (39, 6),
+    "en-ro.tmx.gz": (23, 23),
+    "wiki.en.vec": (6600, 6600),
+    "wiki.de.vec": (6000, 6000),
+    "wiki.fr.vec": (3000, 3000),
 }
 
 BY_HAND = {

@@ -53,7 +53,8 @@ def arguments(architecture: Architecture, plugin: bool = False) -> dict[str, Any
         **{f"{side}_{name}": v for side in ("encoder", "decoder") for name, v in stack.items()},
         "decoder_layers": a.decoder_layers or a.layers,
     }
-    images = {"image_width": a.image_width or 0, "interpolate": a.interpolate}
+    images: dict[str, Any] = {"image_width": a.image_width or 0, "interpolate": a.interpolate}
+    images["fixed_gate"] = a.fixed_gate or 0.0
     return options | images if plugin else options
 
 

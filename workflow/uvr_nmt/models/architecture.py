@@ -18,6 +18,7 @@ class Architecture:
     attention_dropout: float
     image_width: int | None  # None for a model with no fusion layer
     interpolate: bool
+    fixed_gate: float | None = None
     kind: Literal["transformer", "lstm"] = "transformer"
     source_vocabulary: int | None = None  # if the source has an embedding of its own
     untied_output: bool = False  # if the output layer is not the target's embedding
@@ -38,6 +39,7 @@ class Architecture:
             attention_dropout=model.attention_dropout,
             image_width=image_width,
             interpolate=fusion.interpolate,
+            fixed_gate=fusion.gate,
         )
 
     def fewest_parameters(self) -> int:

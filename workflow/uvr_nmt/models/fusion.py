@@ -11,12 +11,15 @@ class VisualFusion(nn.Module):
     image_mean: Tensor
     image_scale: Tensor
 
-    def __init__(self, width: int, image_width: int, interpolate: bool = False) -> None:
+    def __init__(
+        self, width: int, image_width: int, interpolate: bool = False, gate: float | None = None
+    ) -> None:
         super().__init__()
-        self.interpolate = interpolate
+        self.interpolate, self.fixed_gate = interpolate, gate
         self.project = nn.Linear(image_width, width)
         self.key_value = nn.Linear(width, 2 * width)
-        self.gate = nn.Linear(2 * width, 1)
+        if gate is None:
+            self.gate = nn.Linear(2 * width, 1)
         self.register_buffer("image_mean", torch.zeros(image_width))
         self.register_buffer("image_scale", torch.ones(()))
 
@@ -50,7 +53,10 @@ class VisualFusion(nn.Module):
             h, (keys, values) = states.float(), keys_values.float().chunk(2, dim=-1)
             scores = keys @ h.mT * h.shape[-1] ** -0.5  # [B, m, S]
             attention = scores.masked_fill(~present[..., None], -1e30).softmax(1).mT
-            w, u = self.gate.weight.float().view(2, -1, 1)
-            gate = (attention @ (values @ w) + h @ u + self.gate.bias).sigmoid()
+            if self.fixed_gate is None:
+                w, u = self.gate.weight.float().view(2, -1, 1)
+                gate = (attention @ (values @ w) + h @ u + self.gate.bias).sigmoid()
+            else:
+                gate = torch.full_like(h[..., :1], self.fixed_gate)
         # With no image, the output is exactly H.
         return attention, gate * present.any(-1)[:, None, None], values

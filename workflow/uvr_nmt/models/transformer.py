@@ -60,7 +60,8 @@ class Transformer(Seq2Seq):
         self.decoder_norm = nn.LayerNorm(a.width) if a.pre_norm else nn.Identity()
         self._initialise()
         # Made last, so that a seed starts `text` and `vr` from the same Transformer.
-        self.fusion = VisualFusion(a.width, a.image_width, a.interpolate) if a.image_width else None
+        gating = a.interpolate, a.fixed_gate
+        self.fusion = VisualFusion(a.width, a.image_width, *gating) if a.image_width else None
 
     def encode(self, source: Tensor, images: Images | None = None) -> Memory:
         words = (self.source_embedding or self.embedding)(source)

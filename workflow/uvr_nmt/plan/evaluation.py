@@ -5,18 +5,22 @@ from dataclasses import dataclass, field
 
 from uvr_nmt.plan.jobs import File, Job
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Recipe
+from uvr_nmt.settings import Probe, Recipe
 from uvr_nmt.text.languages import base_code
 
 
 @dataclass(frozen=True)
 class Test:
     name: str
-    text: Job  # that has its sources and references
+    text: Job  # that has its references
+    sources: File
     source: str
     to: str
     file: str  # its translation's name
     own_images: dict[str, File] | None = None
+    photo_folders: list[str] = field(default_factory=list)  # where those are
+    probe: Probe | None = None  # if it is a variant of the test set
+    rows: File | None = None  # if only those are scored
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,22 @@ class Trained:
     tests: list[Test]
     fairseq: File | None = None  # the Python that decodes, if it is not ours
     photo_folders: list[str] = field(default_factory=list)
+    inputs: list[File] = field(default_factory=list)  # of its training
 
 
-def plan_results(
-    plan: Plan, name: str, trained: Trained, recipe: Recipe
-) -> Iterator[tuple[Test, str, File]]:
+@dataclass(frozen=True)
+class Scored:
+    test: Test
+    test_set: str
+    translation: Job
+    score: Job
+
+    @property
+    def label(self) -> str:
+        return f"{self.test_set}+{self.test.probe}" if self.test.probe else self.test_set
+
+
+def plan_results(plan: Plan, name: str, trained: Trained, recipe: Recipe) -> Iterator[Scored]:
     """Plan a model's folder and translations under `name`, and yield the scores."""
     model, folders = trained.model, {"photo_folders": trained.photo_folders}
     published = plan.results / "models" / name
@@ -40,7 +55,7 @@ def plan_results(
         place, text = f"{name}/{test.file}", job / "hypotheses.txt"
         published = plan.results / "translations" / f"{place}.txt"
         plan.deliver("publish_translation", place, published, file=text)
-        yield from ((test, *score) for score in plan_scores(plan, job, test, model, recipe))
+        yield from plan_scores(plan, job, test, model, recipe)
 
 
 def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -> Job:
@@ -49,9 +64,10 @@ def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -
         f"{trained.label}-{test.file}",
         {"device": plan.config.device},
         model=trained.model,
-        sources=test.text / "sources.txt",
+        sources=test.sources,
         to=test.to,
         own_images=test.own_images,
+        wrong_images=test.probe == "wrong_images",
         settings=recipe.decoding,
         **({"python": trained.fairseq} if trained.fairseq else {}),
     )
@@ -59,7 +75,7 @@ def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -
 
 def plan_scores(
     plan: Plan, translation: Job, test: Test, model: File | None, recipe: Recipe
-) -> Iterator[tuple[str, File]]:
+) -> Iterator[Scored]:
     """Published Romanian scores are often on text without its diacritics, so that is given too."""
     for suffix in ("", "-no-diacritics") if base_code(test.to) == "ro" else ("",):
         score = plan.add(
@@ -70,6 +86,7 @@ def plan_scores(
             hypotheses=translation / "hypotheses.txt",
             hypothesis_tokens=translation / "tokens.txt",
             references=test.text / "references.jsonl",
+            rows=test.rows,
             strip_diacritics=bool(suffix),
         )
-        yield test.name + suffix, score / "score.json"
+        yield Scored(test, test.name + suffix, translation, score)

@@ -1,5 +1,6 @@
 """Jobs that take each corpus, system and seed from raw text to scores."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,56 +9,86 @@ from uvr_nmt.config import Resolved, choose
 from uvr_nmt.corpora import catalog
 from uvr_nmt.errors import UserError
 from uvr_nmt.evaluation.table import LABELS
-from uvr_nmt.plan.evaluation import Test, plan_results
-from uvr_nmt.plan.jobs import File
+from uvr_nmt.plan.evaluation import Scored, plan_results
+from uvr_nmt.plan.report import Planned, Run, plan_report
 from uvr_nmt.plan.supervised import Supervised
 from uvr_nmt.plan.unsupervised import Monolingual
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Corpus, Recipe, Split
+from uvr_nmt.settings import Corpus, Experiment, Recipe, Split
 
 
 def make_plan(resolved: Resolved, allow_missing: bool = False) -> Plan:
     config = resolved.config
     plan = Plan(config)
     corpora = catalog.corpora(plan.data_dir) | config.corpora
-    rows: dict[tuple, dict[str, Any]] = {}
-    for experiment, recipes in zip(config.experiments, resolved.recipes, strict=True):
-        name, corpus = experiment.corpus, choose("corpus", experiment.corpus, corpora)
-        # If a system loses the pairs that lack a photo, so do those that it is compared with.
-        with_photos = config.missing_images == "skip" and any(
-            recipe.image_source == "own" for recipe in recipes.values()
-        )
-        if with_photos:
-            name = f"{name}-with-photos"
-            tests = {test: s for test, s in corpus.tests.items() if _has_photos(s)}
-            corpus = replace(corpus, tests=tests)
-        for system, recipe in recipes.items():
-            for seed in experiment.seeds:
-                place = f"{name}/{system}/seed{seed}"
-                scores = _scores(plan, place, corpus, recipe, seed, with_photos)
-                for step, test, test_set, score in scores:
-                    labels = name, system + step, seed, test_set, f"{test.source}-{test.to}"
-                    rows[labels] = dict(zip(LABELS, labels, strict=True)) | {"score": score}
-    plan.deliver("scores", "", plan.results / "scores.tsv", rows=list(rows.values()))
+    planned = [
+        _plan_experiment(plan, each, choose("corpus", each.corpus, corpora), recipes)
+        for each, recipes in zip(config.experiments, resolved.recipes, strict=True)
+    ]
+    plan.deliver("scores", "", plan.results / "scores.tsv", rows=_score_rows(planned))
+    plan_report(plan, planned)
     if plan.missing and not allow_missing:
         raise UserError("\n".join(plan.missing.values()))
     return plan
 
 
-def _scores(
-    plan: Plan, place: str, corpus: Corpus, recipe: Recipe, seed: int, with_photos: bool
-) -> Iterator[tuple[str, Test, str, File]]:
-    """Each score, after the suffix of its system's name, its test, and its test set's name."""
-    if recipe.learning == "supervised":
-        trained = Supervised(plan, corpus, recipe, with_photos).train(seed)
-    else:
-        pipeline = Monolingual(plan, corpus, recipe, seed)
-        trained = pipeline.train()
-        if recipe.score_steps:
-            yield from pipeline.steps(trained)
-    yield from (("", *each) for each in plan_results(plan, place, trained, recipe))
+def _plan_experiment(
+    plan: Plan, experiment: Experiment, corpus: Corpus, recipes: dict[str, Recipe]
+) -> Planned:
+    splits = {"dev": corpus.dev or corpus.train} | corpus.tests
+    tests = {name: choose("test set", name, splits) for name in experiment.tests or corpus.tests}
+    # If a system loses the pairs that lack a photo, so do those that it is compared with.
+    with_photos = plan.config.missing_images == "skip" and any(
+        recipe.image_source == "own" for recipe in recipes.values()
+    )
+    name = f"{experiment.corpus}-with-photos" if with_photos else experiment.corpus
+    scored = [test for test, split in tests.items() if not with_photos or _has_photos(split)]
+
+    def runs(place: str, recipe: Recipe, seed: int) -> Iterator[tuple[str, Run]]:
+        """Each after the suffix of its system's name."""
+        if recipe.learning == "supervised":
+            supervised = Supervised(plan, corpus, recipe, seed, with_photos)
+            trained = supervised.train(scored or ["dev"], experiment.probes)
+        elif experiment.probes:
+            raise UserError("`probes` are about images, which an unsupervised system lacks")
+        else:
+            pipeline = Monolingual(plan, _scoring(corpus, experiment), recipe, seed)
+            trained = pipeline.train()
+            steps: dict[str, list[Scored]] = defaultdict(list)
+            for step, score in pipeline.steps(trained) if recipe.score_steps else ():
+                steps[step].append(score)
+            yield from ((step, Run(recipe, seed, None, found)) for step, found in steps.items())
+        yield "", Run(recipe, seed, trained, list(plan_results(plan, place, trained, recipe)))
+
+    systems: dict[str, list[Run]] = defaultdict(list)
+    for system, recipe in recipes.items():
+        for seed in dict.fromkeys(experiment.seeds):
+            for step, run in runs(f"{name}/{system}/seed{seed}", recipe, seed):
+                systems[system + step].append(run)
+    return Planned(experiment, name, systems)
 
 
-def _has_photos(split: Split) -> bool:
-    place = split.photos or split.features
+def _scoring(corpus: Corpus, experiment: Experiment) -> Corpus:
+    """The corpus, with just the test sets that the experiment names."""
+    splits = ({"dev": corpus.dev} if corpus.dev else {}) | corpus.tests
+    tests = {name: choose("test set", name, splits) for name in experiment.tests}
+    return replace(corpus, tests=tests or corpus.tests)
+
+
+def _score_rows(planned: list[Planned]) -> list[dict[str, Any]]:
+    scores = {
+        (each.corpus, system, run.seed, s.label, f"{s.test.source}-{s.test.to}"): s.score
+        for each in planned
+        for system, runs in each.systems.items()
+        for run in runs
+        for s in run.scores
+    }
+    return [
+        dict(zip(LABELS, labels, strict=True)) | {"score": job / "score.json"}
+        for labels, job in scores.items()
+    ]
+
+
+def _has_photos(split: Split | None) -> bool:
+    place = split and (split.photos or split.features)
     return place is not None and place.expanduser().exists()

@@ -54,6 +54,7 @@ def plan_table(
         held_out=held_out,
         stopwords=plan.optional(recipe.topics.stopwords),
         rules=rules,
+        share=recipe.topics.caption_share,
     )
     table = plan.add(
         "lookup_table",
@@ -71,14 +72,16 @@ def _plan_collections(plan: Plan, language: str, recipe: Recipe) -> tuple[dict[s
     captions, sets = [], []
     for entry in recipe.images:
         collection = _collection(plan, entry, language)
-        captions.append(
-            {
-                "path": plan.file(collection.captions),
-                "image_ids": plan.optional(collection.image_ids),
-                "columns": collection.columns,
-            }
-        )
-        sets.append(_plan_photos(plan, collection, captions[-1], recipe, "`images`"))
+        if collection.more_captions and not collection.image_ids:
+            raise UserError(f"{collection.captions}: `more_captions` needs `image_ids`")
+        listing = {
+            "path": plan.file(collection.captions),
+            "image_ids": plan.optional(collection.image_ids),
+            "columns": collection.columns,
+        }
+        sets.append(_plan_photos(plan, collection, listing, recipe, "`images`"))
+        more = list(map(plan.file, collection.more_captions))
+        captions.append(listing | ({"more": more} if more else {}))
     if len(sets) == 1:
         return captions[0], sets[0]
     joined = plan.add("join_captions", language, captions=captions, present=[s.names for s in sets])

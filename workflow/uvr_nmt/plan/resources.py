@@ -34,6 +34,8 @@ RATES = {
     "features": Rates(4000, 0, 15, 0.01),
     "train": Rates(4000, 0.5),
     "translate": Rates(4000, 4, 30, 0.1),
+    "inspect": Rates(4000, 4, 15, 0.1),
+    "mask": Rates(2000, 0.1, 10, 0.05),
     "word_vectors": Rates(3000, 2, 15, 2),
     "align": Rates(4000, 2, 30, 0.1),
     "lexicon": Rates(4000, 4, 15, 0.5),
@@ -58,7 +60,7 @@ def memory_mb(rule: str, job: Job, attempt: int) -> int:
     rates = RATES.get(rule, Rates())
     each = rates.mb + rates.mb_per_mb * _input_mb(job)
     if training := job.arguments.get("job"):
-        each += _parameters(training) * 80 / 1e6  # weights, Adam, a checkpoint and activations
+        each += parameters(training) * 80 / 1e6  # weights, Adam, a checkpoint and activations
     return int(each * job.arguments.get("processes", 1) * (1 + 0.25 * (attempt - 1)))
 
 
@@ -68,25 +70,25 @@ def minutes(config: Config, rule: str, job: Job, attempt: int) -> int:
     if training := job.arguments.get("job"):
         settings = training["settings"]
         by_updates = (settings.max_updates or 1e12) * settings.batch_tokens * settings.accumulate
-        corpus = _megabytes(files_in(training["train"])) * 1e6 / 8  # two sides of int32
+        corpus = megabytes(files_in(training["train"])) * 1e6 / 8  # two sides of int32
         tokens = min(by_updates, (settings.max_epochs or 1e12) * corpus)
         speed = FLOPS["cuda" if config.device == "cuda" else "cpu"]
-        estimate += 6 * _parameters(training) * tokens / speed / 60
+        estimate += 6 * parameters(training) * tokens / speed / 60
     return int(min(LONGEST_MINUTES, estimate * attempt))
 
 
-def _parameters(training: dict) -> float:
-    """Roughly, with a vocabulary of 40,000."""
+def parameters(training: dict, vocabulary: int = 40_000) -> float:
+    """Roughly."""
     shape = shape_of(training["shape"])
     width = shape["width"]
-    return width * (shape["layers"] * (12 * width + 4 * shape["feed_forward"]) + 40_000)
+    return width * (shape["layers"] * (12 * width + 4 * shape["feed_forward"]) + vocabulary)
 
 
 def _input_mb(job: Job) -> float:
-    return _megabytes(job.inputs)
+    return megabytes(job.inputs)
 
 
-def _megabytes(files: Iterable[File]) -> float:
+def megabytes(files: Iterable[File]) -> float:
     """Of those that exist by now, as they would be unpacked."""
     total = 0
     for path in {file.path for file in files}:

@@ -1,5 +1,6 @@
 """Jobs that train one system on one parallel corpus."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,10 +9,11 @@ from uvr_nmt.locations import ENVS
 from uvr_nmt.model_folder.manifest import Manifest
 from uvr_nmt.plan.evaluation import Test, Trained
 from uvr_nmt.plan.images import PhotoSet, plan_own_photos, plan_table
-from uvr_nmt.plan.jobs import File, Job, code_of, key_of
+from uvr_nmt.plan.jobs import File, Job, code_of, files_in, key_of
+from uvr_nmt.plan.probes import plan_masking
 from uvr_nmt.plan.text import parallel_text
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Corpus, Recipe, Retrieval, Split
+from uvr_nmt.settings import Corpus, Probe, Recipe, Retrieval, Split
 from uvr_nmt.text.languages import is_unspaced
 
 SYSTEM_LABELS = {"none": "text", "retrieved": "vr", "own": "mmt"}
@@ -25,8 +27,10 @@ class Part(NamedTuple):
 
 
 class Supervised:
-    def __init__(self, plan: Plan, corpus: Corpus, recipe: Recipe, with_photos: bool) -> None:
-        self.plan, self.recipe, self.with_photos = plan, recipe, with_photos
+    def __init__(
+        self, plan: Plan, corpus: Corpus, recipe: Recipe, seed: int, with_photos: bool
+    ) -> None:
+        self.plan, self.recipe, self.seed, self.with_photos = plan, recipe, seed, with_photos
         self.languages = languages = corpus.source, corpus.target
         self.pair = "-".join(languages)
         if corpus.train is None:
@@ -41,24 +45,16 @@ class Supervised:
         self.training = part("train", corpus.train, "train")
         self.dev = part("dev", corpus.dev or corpus.train, "dev")
         self.tests = [part(name, split, "test") for name, split in corpus.tests.items()]
-        self.scored = self.tests or [self.dev]
         self.tokenising = [recipe.tokenising] * 2
         self.subwords = self._inherit_subwords() if recipe.start_from else self._learn_subwords()
         self.table, self.collection = None, None
         if recipe.image_source == "retrieved":
-            named = [p for p in (self.dev, *self.tests) if p.split.image_ids]
-            held_out = [
-                p.text["image_ids"] if p.text["part"] == "all" else self._tokenise(p) / "photos.txt"
-                for p in named
-            ]
-            self.table, self.collection = plan_table(
-                plan, corpus.source, recipe, self.tokenising[0], self.subwords[0], held_out
-            )
+            self.table, self.collection = self._table()
         others = {"dev": self.dev.text} | {f"test set {p.name}": p.text for p in self.tests}
         plan.add("check", self.pair, train=self.training.text, held_out=others, table=self.table)
 
-    def train(self, seed: int) -> Trained:
-        plan, recipe = self.plan, self.recipe
+    def train(self, scored: Sequence[str], probes: Sequence[Probe]) -> Trained:
+        plan, recipe, seed = self.plan, self.recipe, self.seed
         label = f"{self.pair}-{SYSTEM_LABELS[recipe.image_source]}-seed{seed}"
         own = self._own_photos(self.training) if recipe.image_source == "own" else None
         job = {
@@ -90,9 +86,41 @@ class Supervised:
             lineage = f"{key_of('train', endless)}-{code_of('train', endless)}"
             unkeyed |= {"lineage": lineage, "processes": plan.config.processes}
             model = plan.add_model("train", label, unkeyed, job=job)
-        tests = list(map(self._test, self.scored))
+        parts = {part.name: part for part in (self.dev, *self.tests)}
+        tests = [self._test(parts[name]) for name in scored]
+        tests += [v for test in tests for v in self._variants(test, probes)]
         folders = self.collection.folders if self.collection else []
-        return Trained(label, model, tests, fairseq, folders)
+        return Trained(label, model, tests, fairseq, folders, list(files_in(job)))
+
+    def _variants(self, test: Test, probes: Sequence[Probe]) -> Iterator[Test]:
+        for probe in probes:
+            variant = replace(test, probe=probe, file=f"{test.file}+{probe}")
+            if probe == "new_topics":  # a part of the same translation
+                yield replace(test, probe=probe, rows=self._new_topics(test))
+            elif probe.startswith("masked_"):
+                kinds = [probe.removeprefix("masked_")]
+                masked = plan_masking(self.plan, test.name, test.sources, test.source, kinds)
+                yield replace(variant, sources=masked)
+            elif self.recipe.image_source != "none":
+                yield variant
+
+    def _new_topics(self, test: Test) -> File:
+        """Its rows with a word that the table knows and training lacks. `text` has these too."""
+        sources = {"test": test.text, "train": self._tokenise(self.training)}
+        arguments = {name: job / "source.txt" for name, job in sources.items()}
+        job = self.plan.add("new_topics", test.name, None, **arguments, table=self._table()[0])
+        return job / "rows.json"
+
+    def _table(self) -> tuple[File, PhotoSet]:
+        held_out = [
+            p.text["image_ids"] if p.text["part"] == "all" else self._tokenise(p) / "photos.txt"
+            for p in (self.dev, *self.tests)
+            if p.split.image_ids
+        ]
+        if self.recipe.sample:
+            held_out.append(self._tokenise(self.training) / "photos.txt")
+        reading = self.tokenising[0], self.subwords[0]
+        return plan_table(self.plan, self.languages[0], self.recipe, *reading, held_out)
 
     def _learn_subwords(self) -> list[File]:
         settings = self.recipe.bpe
@@ -128,7 +156,7 @@ class Supervised:
         return job.inside("env/bin/python", job.out / "ready")
 
     def _tokenise(self, part: Part) -> Job:
-        return self.plan.add(
+        job = self.plan.add(
             "tokenise",
             f"{self.pair}-{part.name}",
             text=part.text,
@@ -137,11 +165,20 @@ class Supervised:
             cleaning=self.recipe.cleaning if part.role == "train" else None,
             may_be_empty=self.with_photos and part.role == "test",
         )
+        if part.role != "train" or not self.recipe.sample:
+            return job
+        text = job.folder("source.txt", "target.txt", "photos.txt")
+        return self.plan.add(
+            "sample", self.pair, text=text, pairs=self.recipe.sample, seed=self.seed
+        )
 
     def _prepare(self, part: Part) -> dict[str, File | None]:
         """The fields of a `Prepared`."""
         label, text = f"{self.pair}-{part.name}", self._tokenise(part)
         sides = [text / "source.txt", text / "target.txt"]
+        if self.recipe.train_with_masks:
+            kinds = ["nothing", "colours", "nouns"]
+            sides[0] = plan_masking(self.plan, label, sides[0], self.languages[0], kinds)
         ids = self.plan.add("binarise", label, texts=sides, subwords=self.subwords)
         names = (f"{side}{kind}.npy" for side in ("source", "target") for kind in ("", ".offsets"))
         images: dict[str, File] = {}
@@ -155,8 +192,12 @@ class Supervised:
         return {"ids": ids.folder(*names), "images": None, "features": None} | images
 
     def _test(self, part: Part) -> Test:
-        own = self._own_images(part) if self.recipe.image_source == "own" else None
-        return Test(part.name, self._tokenise(part), *self.languages, part.name, own)
+        text = self._tokenise(part)
+        test = Test(part.name, text, text / "sources.txt", *self.languages, part.name)
+        if self.recipe.image_source != "own":
+            return test
+        folders = self._own_photos(part).folders
+        return replace(test, own_images=self._own_images(part), photo_folders=folders)
 
     def _own_photos(self, part: Part) -> PhotoSet:
         first = [*part.split.source, *part.split.file][0]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.plan.evaluation import Test, Trained, plan_scores, plan_translation
+from uvr_nmt.plan.evaluation import Scored, Test, Trained, plan_scores, plan_translation
 from uvr_nmt.plan.jobs import File, Job
 from uvr_nmt.plan.text import parallel_text
 from uvr_nmt.plan.workspace import Plan
@@ -64,8 +64,8 @@ class Monolingual:
         )
         return Trained(label, model, list(self._tests()))
 
-    def steps(self, trained: Trained) -> Iterator[tuple[str, Test, str, File]]:
-        """The scores of what comes before the chosen model, each with its step and test set."""
+    def steps(self, trained: Trained) -> Iterator[tuple[str, Scored]]:
+        """The scores of what comes before the chosen model, each after its step."""
         plan, recipe = self.plan, self.recipe
         teachers = {"word_by_word": None} | (
             {"teacher": self.teacher} if recipe.lexicon.teacher == "statistical" else {}
@@ -82,7 +82,7 @@ class Monolingual:
                     languages=self.languages,
                     tokenising=recipe.tokenising,
                     to=test.to,
-                    sources=test.text / "sources.txt",
+                    sources=test.sources,
                 )
                 translations[name] = job, None
             for number in range(1, recipe.unsupervised.iterations + 1):
@@ -94,7 +94,7 @@ class Monolingual:
                 translations[name] = plan_translation(plan, each, test, recipe), model
             for name, (job, made_by) in translations.items():
                 for score in plan_scores(plan, job, test, made_by, recipe):
-                    yield f"+{name}", test, *score
+                    yield f"+{name}", score
 
     def _text(self, side: int) -> Job:
         plan, corpus, language = self.plan, self.corpus, self.languages[side]
@@ -164,4 +164,4 @@ class Monolingual:
                     cleaning=None,
                     may_be_empty=False,
                 )
-                yield Test(name, job, source, to, file=f"{name}.{to}")
+                yield Test(name, job, job / "sources.txt", source, to, file=f"{name}.{to}")

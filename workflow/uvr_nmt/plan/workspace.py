@@ -31,6 +31,17 @@ class Plan:
     def __iter__(self) -> Iterator[Job]:
         return (job for jobs in self.jobs.values() for job in jobs.values())
 
+    @property
+    def by_hand(self) -> list[Path]:
+        """The missing folders of public photos, which cannot be downloaded."""
+        return [path for path in self.missing if sources.how_to_get(self.data_dir, path)]
+
+    def makers(self) -> dict[Path, Job]:
+        """The job that writes each file or folder that some job needs."""
+        jobs = {job.out: job for job in self}
+        needs = (need for job in self for file in job.inputs for need in file.needs)
+        return {need: jobs.get(need) or jobs[need.parent] for need in needs}
+
     def add(
         self, stage: str, label: str, unkeyed: dict[str, Any] | None = None, **arguments: Any
     ) -> Job:

@@ -1,4 +1,4 @@
-"""`python -m uvr_nmt.stages CALL LOG`, the command of every rule."""
+"""`python -m uvr_nmt.stages CALL LOG`, every rule's command. A CALL of `-` is read as input."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ def main() -> None:
     # torchrun would rewrite a `$` in its workers' arguments.
     call, log_file = json.loads(os.environ[CALL]) if len(sys.argv) == 1 else sys.argv[1:]
     os.environ[CALL] = json.dumps([call, log_file])
-    call = json.loads(call)
+    call = json.loads(sys.stdin.buffer.read() if call == "-" else call)
 
     log = logging.getLogger("uvr_nmt")
     log.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)

@@ -107,13 +107,14 @@ def translate_fairseq(
     sources: Path,
     to: str,
     own_images: OwnPhotos | None,
+    wrong_images: bool,
     settings: Decoding,
     python: Path,
     device: str,
 ) -> None:
     translator = Translator.load(model, "cpu", "fp32", to)
     translator.engine = partial(engine.search, python, device, translator.models[0].codecs)
-    write_translation(out, translator, sources, own_images, settings)
+    write_translation(out, translator, sources, own_images, wrong_images, settings)
 
 
 def _files(split: Prepared) -> dict[str, str]:

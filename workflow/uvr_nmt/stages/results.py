@@ -8,11 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from uvr_nmt.atomic import replacing, write_json
-from uvr_nmt.evaluation.scores import ROMANIAN_DIACRITICS, multi_bleu, standard_scores
+from uvr_nmt.evaluation.scores import (
+    ROMANIAN_DIACRITICS,
+    bleu_statistics,
+    multi_bleu,
+    standard_scores,
+    token_bleu,
+)
 from uvr_nmt.evaluation.table import write_scores
 from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS, Manifest
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.reading import count_lines, read_json, read_lines
 from uvr_nmt.settings import Decoding, Tokenising
 from uvr_nmt.text.languages import plain
 from uvr_nmt.text.tokenise import Tokeniser
@@ -27,6 +35,7 @@ def score(
     hypotheses: Path,
     hypothesis_tokens: Path,
     references: Path,
+    rows: Path | None,
     strip_diacritics: bool,
 ) -> None:
     """`made_by` is a model folder, or the tokenising of a system that has none."""
@@ -37,14 +46,23 @@ def score(
         tokeniser = Tokeniser(language, made_by)
     parameters = manifest.parameters if isinstance(made_by, Path) else 0
 
+    total = count_lines(hypotheses)
+    chosen = read_json(rows) if rows else list(range(total))
+
     def read(lines: Iterable[str]) -> list[str]:
-        return [plain(x).translate(ROMANIAN_DIACRITICS) if strip_diacritics else x for x in lines]
+        kept = map(list(lines).__getitem__, chosen)
+        return [plain(x).translate(ROMANIAN_DIACRITICS) if strip_diacritics else x for x in kept]
 
     text, tokens = read(read_lines(hypotheses)), read(read_lines(hypothesis_tokens))
     wanted = list(zip(*map(json.loads, read_lines(references)), strict=True))
     result: dict[str, Any] = {"sentences": len(text), "parameters": parameters}
+    wanted_tokens = [read(map(tokeniser.tokenise, lines)) for lines in wanted]
+    found = bleu_statistics(token_bleu(language), tokens, *wanted_tokens)
+    statistics = np.zeros((total, found.shape[1]), found.dtype)  # so that any two pair row by row
+    statistics[chosen] = found
+    with replacing(out / "statistics.npy") as scratch:
+        np.save(scratch, statistics)
     if text:
-        wanted_tokens = (read(map(tokeniser.tokenise, lines)) for lines in wanted)
         result["bleu_tok"] = multi_bleu(tokens, *wanted_tokens, language=language)
         lowercase = tokeniser.settings.lowercase
         result |= standard_scores(text, *map(read, wanted), lowercase=lowercase, language=language)
@@ -55,7 +73,7 @@ def score(
 def scores(out: Path, rows: list[dict[str, Any]]) -> None:
     rows = [row | read_json(Path(row["score"])) for row in rows]
     for corpus, test in {(r["corpus"], r["test_set"]) for r in rows if not r["sentences"]}:
-        log.warning(f"{corpus}: no sentence of {test} has its photo, so it is not scored")
+        log.warning(f"{corpus}: {test} has no sentence left, so it is not scored")
     write_scores(out, (row for row in rows if row["sentences"]))
 
 

@@ -1,6 +1,7 @@
 """Topics of captions, the lookup table, and each sentence's images."""
 
 import logging
+import math
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -43,6 +44,7 @@ def topics(
     held_out: list[Path],
     stopwords: Path | None,
     rules: Rules,
+    share: float | None,
 ) -> None:
     """Find the topics of the captions whose photo is present and in no dev or test set."""
     everything = [caption for caption in captions.read() if caption.image]
@@ -58,6 +60,10 @@ def topics(
     if not usable:
         raise UserError(summary)
     log.info(summary)
+    if share:
+        order = np.random.default_rng(0).permutation(len(usable))
+        usable = [usable[i] for i in sorted(order[: math.ceil(share * len(usable))])]
+        log.info(f"a random {share:.0%} of those, {len(usable):,}, make the table")
     topics_of_captions(usable, captions.path, rules.load(), stopwords).save(out)
 
 

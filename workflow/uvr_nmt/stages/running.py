@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import validate_call
 
 from uvr_nmt.atomic import replacing, write_json
-from uvr_nmt.provenance import environment
+from uvr_nmt.provenance import environment, machine
 from uvr_nmt.stages import MODULES, RECORD
 
 CALL, DEVICES = "UVR_CALL", "UVR_DEVICES"  # environment variables, for torchrun's workers
@@ -28,7 +28,8 @@ def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str |
         _work(stage, arguments)
         return
     began, out = time.monotonic(), Path(arguments["out"])
-    if cached and Path(cached).is_dir():
+    from_cache = bool(cached and Path(cached).is_dir())
+    if cached and from_cache:
         log.info(f"taken from {cached}")
         for file in Path(cached).iterdir():  # copied, since Snakemake touches a job's outputs
             with replacing(out / file.name) as scratch:
@@ -39,8 +40,9 @@ def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str |
             _share(out, Path(cached))
     seconds = time.monotonic() - began
     if record:
-        usage = {"seconds": round(seconds, 2), "peak_mib": _peak_mib()}
-        write_json(Path(record), {"stage": stage, "arguments": arguments, **usage, **environment()})
+        usage = {"seconds": round(seconds, 2), "peak_mib": _peak_mib(), "from_cache": from_cache}
+        where = {"machine": machine(), **environment()}
+        write_json(Path(record), {"stage": stage, "arguments": arguments, **usage, **where})
     log.info(f"done in {seconds:.1f} s")
 
 

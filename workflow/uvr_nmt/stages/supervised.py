@@ -136,10 +136,12 @@ class SupervisedJob:
             )
         if stored.kind == "lstm" and wanted.image_width:
             raise UserError(f"start_from: {folder} is an LSTM, which cannot read images")
+        gating = stored if stored.image_width else wanted
         architecture = replace(
             stored,
             dropout=stored.dropout if self.shape.dropout is None else wanted.dropout,
             image_width=wanted.image_width,
-            interpolate=stored.interpolate if stored.image_width else wanted.interpolate,
+            interpolate=gating.interpolate,
+            fixed_gate=gating.fixed_gate,
         )
         return architecture, model.state_dict()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from uvr_nmt.atomic import write_lines
+from uvr_nmt.inspection import with_wrong_images
 from uvr_nmt.models.inputs import SentenceImages
 from uvr_nmt.progress import progress
 from uvr_nmt.reading import read_lines
@@ -21,6 +22,9 @@ class OwnPhotos:
     images: Path
     features: Path
 
+    def open(self) -> SentenceImages:
+        return SentenceImages(np.load(self.images), np.load(self.features, "r"))
+
 
 def translate(
     out: Path,
@@ -28,18 +32,26 @@ def translate(
     sources: Path,
     to: str,
     own_images: OwnPhotos | None,
+    wrong_images: bool,
     settings: Decoding,
     device: str,
 ) -> None:
     translator = Translator.load(model, device, settings.precision, to)
-    write_translation(out, translator, sources, own_images, settings)
+    write_translation(out, translator, sources, own_images, wrong_images, settings)
 
 
 def write_translation(
-    out: Path, translator: Translator, sources: Path, own: OwnPhotos | None, settings: Decoding
+    out: Path,
+    translator: Translator,
+    sources: Path,
+    own: OwnPhotos | None,
+    wrong_images: bool,
+    settings: Decoding,
 ) -> None:
     lines = list(read_lines(sources))
-    images = SentenceImages(np.load(own.images), np.load(own.features, "r")) if own else None
+    images = own.open() if own else None
+    if wrong_images:
+        translator.engine = with_wrong_images(translator.engine)
     with progress(out.name, len(lines)) as report:
         found = translator.search(
             lines, images, settings, on_progress=lambda share: report(int(share * len(lines)))

@@ -21,7 +21,9 @@ def unsupervised(
 ) -> Objective[Lesson]:
     """`model` translates from language 0 into language 1."""
     beta1 = 0.5 if model.architecture.kind == "lstm" else 0.9  # the paper's, and ours
-    optimisers: list[torch.optim.Optimizer] = [adam(model, rate, training.weight_decay, beta1)]
+    optimisers: list[torch.optim.Optimizer] = [
+        adam(list(model.parameters()), rate, training.weight_decay, beta1)
+    ]
     trained, judge = nn.ModuleDict({"translator": model}), None
     if settings.adversarial:
         shape = model.architecture.width, DISCRIMINATOR_WIDTH, DISCRIMINATOR_LAYERS

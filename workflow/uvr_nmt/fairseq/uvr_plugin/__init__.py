@@ -88,7 +88,8 @@ class Encoder(TransformerEncoder):
     def __init__(self, args: Any, dictionary: Any, embedding: Any) -> None:
         super().__init__(args, dictionary, embedding)
         if args.image_width:
-            self.fusion = VisualFusion(args.encoder_embed_dim, args.image_width, args.interpolate)
+            gating = args.interpolate, args.fixed_gate or None
+            self.fusion = VisualFusion(args.encoder_embed_dim, args.image_width, *gating)
 
     def forward(
         self, src_tokens: Any, src_lengths: Any, images: Any = None, present: Any = None
@@ -107,6 +108,7 @@ class Model(TransformerModel):
         TransformerModel.add_args(parser)
         parser.add_argument("--image-width", type=int, default=0)
         parser.add_argument("--interpolate", action="store_true", default=False)
+        parser.add_argument("--fixed-gate", type=float, default=0.0)
 
     @classmethod
     def build_model(cls, args: Any, task: Any) -> Any:

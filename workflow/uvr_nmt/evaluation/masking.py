@@ -1,0 +1,33 @@
+"""English text with its colour words or its nouns hidden (Caglayan et al., 2019)."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Kind = Literal["nothing", "colours", "nouns"]
+
+MASK = "x"  # any English vocabulary spells it, and as a stop-word it retrieves nothing
+COLOURS = frozenset(
+    "aqua beige black blond blonde blue bronze brown brunette burgundy crimson cyan gold golden "
+    "gray green grey indigo ivory khaki lavender lilac magenta maroon navy olive orange pink "
+    "purple red scarlet silver tan teal turquoise violet white yellow".split()
+)
+# Not the inside of a Moses escape, nor a clitic after an apostrophe.
+WORD = re.compile(r"(?<![\w&;'’])[^\W\d_]{2,}")
+
+
+def mask_words(line: str, kind: Kind) -> str:
+    """It hides the same words in raw and in tokenised text."""
+    if kind == "nothing":
+        return line
+    hidden = COLOURS.__contains__ if kind == "colours" else _is_noun
+    return WORD.sub(lambda word: MASK if hidden(word[0].lower()) else word[0], line)
+
+
+@lru_cache(maxsize=1 << 18)
+def _is_noun(word: str) -> bool:
+    """By its commonest part of speech, whatever the context."""
+    from textblob.en import parser
+
+    ((_, tag),) = parser.find_tags([word])
+    return tag.startswith("NN") and word not in COLOURS

@@ -1,0 +1,1 @@
+"""`report.html`, and its tables as TSV and LaTeX."""
