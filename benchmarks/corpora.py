@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.bench import Bench
 from uvr_nmt.atomic import write_lines
+from uvr_nmt.config import merge
 from uvr_nmt.plan.jobs import Job
 from uvr_nmt.reading import read_lines
 from uvr_nmt.text.codec import VOCABULARY
@@ -14,7 +15,9 @@ from uvr_nmt.text.subwords import Subwords
 
 def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
     experiment = {"corpus": "multi30k-en-de", "systems": [system], "seeds": [seed]}
-    return {"extends": "multi30k", "experiments": [experiment], **settings}
+    # fairseq has no Muon, and both sides must do the same work.
+    shared = {"tokenising": {"lowercase": True}, "training": {"optimiser": "adam"}}
+    return merge(shared, {"experiments": [experiment], **settings})
 
 
 def news(bench: Bench, system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:

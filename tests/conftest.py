@@ -1,3 +1,4 @@
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -75,3 +76,18 @@ def finished(tmp_path_factory, scenes, resnet_weights):
     project.result = project.run()
     assert project.result.returncode == 0, project.result.stdout
     return project
+
+
+@pytest.fixture
+def page():
+    """A browser page, whose `problems` are its console messages and requests for other files."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.problems = []
+        page.on("console", lambda message: page.problems.append(message.text))
+        page.on("request", lambda r: r.is_navigation_request() or page.problems.append(r.url))
+        yield page

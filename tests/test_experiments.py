@@ -82,7 +82,7 @@ def test_a_small_run_says_how_it_differs():
         return published("multi30k-en-de", "test2016", "en-de", recipes[system])
 
     assert differences("multi30k-en-de", recipes["vr"]) == [
-        "tiny model", "pre-norm", "other training", "word topics", "own photo barred",
+        "tiny model", "other training", "word topics", "own photo barred",
     ]  # fmt: skip
     assert figure("vr").score == "35.72"
     control = figure("vr_random_mapping")

@@ -168,11 +168,16 @@ def test_import_refuses_what_it_cannot_honour(finished, tmp_path, spoil, message
 
 @pytest.mark.parametrize(
     "change",
-    [{"training": {"precision": "bf16"}}, {"training": {"average_last": 3}}, {"processes": 2}],
+    [
+        {"training": {"precision": "bf16"}},
+        {"training": {"average_last": 3}},
+        {"training": {"optimiser": "muon"}},
+        {"processes": 2},
+    ],
 )
 def test_the_engine_refuses_settings_that_it_cannot_honour(change):
     with pytest.raises(UserError, match="fairseq cannot honour"):
-        resolve({"extends": "multi30k", "name": "x", "engine": "fairseq"} | change)
+        resolve({"name": "x", "experiments": [{"corpus": "c"}], "engine": "fairseq"} | change)
 
 
 def test_export_refuses_image_models_and_folders_in_use(finished, tmp_path):

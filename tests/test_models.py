@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from support import small_model
+from uvr_nmt import VisualFusion
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.layers import dropout
 from uvr_nmt.models.seq2seq import Images
@@ -71,17 +72,18 @@ def test_the_transformer_equals_torchs(norm):
     torch.testing.assert_close(model(SOURCE, PREVIOUS), model.decoder_norm(y))
 
 
+@pytest.mark.parametrize("fixed", [None, 0.3])
 @pytest.mark.parametrize("interpolate", [False, True])
-def test_fusion_follows_the_papers_equations(interpolate):
-    fusion = small_model(image_width=6, interpolate=interpolate).fusion
+def test_fusion_follows_the_papers_equations(interpolate, fixed):
+    torch.manual_seed(0)
+    fusion = VisualFusion(16, 6, interpolate, fixed)
     states, images = torch.randn(1, 3, 16), torch.randn(1, 4, 6)
     fused = fusion(states, images, torch.tensor([[True, True, False, False]]))
 
     keys, values = fusion.key_value(fusion.project(images[0, :2])).split(16, dim=1)
-    w, u = fusion.gate.weight[0].split(16)
     for h, actual in zip(states[0], fused[0], strict=True):
         h_bar = torch.softmax(keys @ h / 4, dim=0) @ values
-        gate = torch.sigmoid(w @ h_bar + u @ h + fusion.gate.bias)
+        gate = fixed or fusion.gate(torch.cat([h_bar, h])).sigmoid()
         torch.testing.assert_close(actual, (1 - gate * interpolate) * h + gate * h_bar)
 
 

@@ -21,20 +21,6 @@ from uvr_nmt.report.study import Experiment, Result, Run, System
 RIGHT, WRONG = "a b c d e f", "a b c d e x"
 
 
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.problems = []
-        page.on("console", lambda message: page.problems.append(message.text))
-        page.on("request", lambda r: r.is_navigation_request() or page.problems.append(r.url))
-        yield page
-
-
 def cells(page, table):
     rows = page.locator(f"#table-{table} tr").all()
     header, *rows = (row.locator("th, td").all_text_contents() for row in rows)

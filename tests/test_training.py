@@ -17,7 +17,8 @@ from uvr_nmt.training import loop
 from uvr_nmt.training.batches import Pairs, ShuffledBatches
 from uvr_nmt.training.checkpoints import Checkpoints
 from uvr_nmt.training.loss import smoothed_cross_entropy
-from uvr_nmt.training.objective import mean_loss, supervised, translation_loss
+from uvr_nmt.training.muon import Muon
+from uvr_nmt.training.objective import mean_loss, r_drop_loss, supervised, translation_loss
 from uvr_nmt.training.schedule import Schedule
 from uvr_nmt.training.step import Objective, Step, Update
 
@@ -74,6 +75,50 @@ def test_the_fused_loss_equals_torchs(smoothing, tokens, vocabulary, dtype, tole
         *(torch.autograd.grad(3 * loss, inputs) for loss in (ours, theirs)), strict=True
     ):
         assert (a - b).norm() < tolerance * b.norm()
+
+
+@pytest.mark.parametrize(("tokens", "vocabulary"), [(1, 5), (600, 8100)])  # odd chunks, if uncut
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
+def test_r_drop_is_the_papers_loss(tokens, vocabulary, dtype, tolerance):
+    torch.manual_seed(0)
+    inputs = (
+        torch.randn(2 * tokens, 8).requires_grad_(),
+        torch.randn(vocabulary, 8).requires_grad_(),
+    )
+    targets = torch.randint(vocabulary, (tokens,)).repeat_interleave(2)
+    with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+        ours = smoothed_cross_entropy(*inputs, targets, 0.1, r_drop=5)
+    logs = F.linear(*inputs).log_softmax(1)
+    p, q = logs[::2], logs[1::2]
+    kl = sum(F.kl_div(a, b, reduction="sum", log_target=True) for a, b in ((p, q), (q, p)))
+    theirs = F.cross_entropy(logs, targets, reduction="sum", label_smoothing=0.1) + 5 / 2 * kl
+    assert ours.item() == pytest.approx(theirs.item(), rel=tolerance)
+    for a, b in zip(*(torch.autograd.grad(loss, inputs) for loss in (ours, theirs)), strict=True):
+        assert (a - b).norm() < tolerance * b.norm()
+
+
+def test_r_drop_adds_only_what_dropout_causes():
+    model, batch = small_model(14, dropout=0.3), DEV.batch(np.arange(20), CPU)
+    plain = translation_loss(model, batch, 0.1).item()
+    assert r_drop_loss(model, batch, 0.1, alpha=50).item() == pytest.approx(plain, rel=1e-5)
+    assert r_drop_loss(model.train(), batch, 0.1, alpha=50).item() > 1.5 * plain
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_muon_is_torchs(dtype):
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in [(16, 16), (32, 16), (16, 32), (16, 16)]]
+    ours, theirs = ([x.clone().requires_grad_() for x in start] for _ in range(2))
+    reference = torch.optim.Muon(theirs, 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    optimisers = Muon(ours, 0.01, 0.1, dtype), reference
+    for _ in range(5):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = torch.randn_like(a)
+            b.grad = a.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    for a, b, first in zip(ours, theirs, start, strict=True):
+        assert (a - b).norm() < 0.05 * (b - first).norm()  # torch's rounds to bf16
 
 
 @given(
@@ -161,6 +206,7 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
         "validate_every": 5,
         "average_last": 4,
         "accumulate": 3,
+        "optimiser": "muon",  # with Adam for the rest
         "dtype": dtype,
     }
     unbroken = small_model(14)

@@ -60,24 +60,17 @@ def test_the_python_examples_run(followed, monkeypatch):
     assert names["fused"].shape == names["states"].shape
 
 
-def test_the_explanation_shows_in_a_browser_and_text_stays_text(followed):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
+def test_the_explanation_shows_in_a_browser_and_text_stays_text(followed, page):
     folder = followed[0]
     sentence = "The red circle <script>document.title = 'ran'</script> &amp; <img src=x>"
     uvr("explain", "results/mine/models/mine/vr/seed1", sentence, "--out", "odd.html", cwd=folder)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page()
-        page.goto((folder / "odd.html").as_uri())
-        assert page.inner_text("h1") == sentence
-        assert page.title().startswith("The red circle")
-        assert sorted(page.locator("#topics li").all_inner_texts()) == ["circle", "red"]
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [224] * 5
-        for row in page.locator("tbody tr").all():
-            gate, *attention = row.locator("td").all_inner_texts()
-            assert 0 <= float(gate) <= 1
-            assert sum(int(share.rstrip("%")) for share in attention) == pytest.approx(100, abs=3)
-        assert page.locator("tbody th").all_inner_texts()[:3] == ["The", "red", "circle"]
+    page.goto((folder / "odd.html").as_uri())
+    assert page.inner_text("h1") == sentence
+    assert page.title().startswith("The red circle")
+    assert sorted(page.locator("#topics li").all_inner_texts()) == ["circle", "red"]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [224] * 5
+    for row in page.locator("tbody tr").all():
+        gate, *attention = row.locator("td").all_inner_texts()
+        assert 0 <= float(gate) <= 1
+        assert sum(int(share.rstrip("%")) for share in attention) == pytest.approx(100, abs=3)
+    assert page.locator("tbody th").all_inner_texts()[:3] == ["The", "red", "circle"]

@@ -33,7 +33,8 @@ def look(translator: Translator, member: Member, sentences: Sequence[str]) -> li
     parts = [(i, p) for i, s in enumerate(sentences) for p in codec.cut(codec.encode(s), longest)]
     owners, sources = np.array([i for i, _ in parts]), Sequences.of([p for _, p in parts])
     lengths = sources.lengths()
-    order, found = np.argsort(lengths, kind="stable"), {}
+    order = np.argsort(lengths, kind="stable")
+    found: dict[int, np.ndarray] = {}
     for rows in (order[cut] for cut in token_batches(lengths[order], BATCH_TOKENS)):
         images = member.images.gather(owners[rows], model.device)
         states = model.encode(to_device(sources.padded(rows), model.device)).states

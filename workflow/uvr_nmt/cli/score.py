@@ -44,7 +44,8 @@ def score(
     if baseline:
         theirs, bleu = columns[-1], standard_bleu(lowercase, language)
         base = standard_scores(theirs, *references, lowercase=lowercase, language=language)
-        found = compare(*(bleu_statistics(bleu, each, *references) for each in (ours, theirs)))
+        system, other = (bleu_statistics(bleu, each, *references) for each in (ours, theirs))
+        found = compare(system, other)
         figures |= {"baseline_bleu": base["bleu"], "baseline_chrf": base["chrf"], **asdict(found)}
         lines += [
             f"baseline: bleu {base['bleu']:.2f}, chrf {base['chrf']:.2f}",

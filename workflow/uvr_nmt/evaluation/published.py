@@ -70,7 +70,7 @@ def published(corpus: str, test_set: str, direction: str, recipe: Recipe) -> Pub
 def differences(corpus: str, recipe: Recipe) -> list[str]:
     """What sets this run apart from the paper's in model, training, data and photos."""
     if recipe.learning == "unsupervised":
-        found = {
+        found: dict[str, object] = {
             "other corpus": not corpus.startswith("multi30k"),
             "more text": corpus.endswith("task2"),
             "no Wikipedia vectors": not recipe.vectors.wikipedia,

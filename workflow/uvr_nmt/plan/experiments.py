@@ -90,5 +90,5 @@ def _score_rows(planned: list[Planned]) -> list[dict[str, Any]]:
 
 
 def _has_photos(split: Split | None) -> bool:
-    place = split and (split.photos or split.features)
+    place = (split.photos or split.features) if split else None
     return place is not None and place.expanduser().exists()

@@ -36,7 +36,10 @@ class Planned:
 def plan_report(plan: Plan, planned: list[Planned]) -> None:
     makers = plan.makers()
     experiments = [_experiment(plan, each, makers) for each in planned]
-    jobs = [job.out.relative_to(plan.work) for job in plan if job.out.is_relative_to(plan.work)]
+    # A kept model has a folder but no job.
+    kept = (job.arguments["model"].path.parent for job in plan.jobs["publish_model"].values())
+    folders = dict.fromkeys([*(job.out for job in plan), *kept])
+    jobs = [folder.relative_to(plan.work) for folder in folders if folder.is_relative_to(plan.work)]
     plan.deliver(
         "report",
         "",

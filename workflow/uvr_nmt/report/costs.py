@@ -47,9 +47,12 @@ def stage_table(records: Records) -> Table:
 def image_cost_table(experiments: Sequence[Experiment], records: Records) -> Table:
     """For each system whose baseline reads no images."""
 
+    def total(jobs: list[str]) -> float | None:
+        """A job has no record if its folder was deleted, or `keep_models` spared it."""
+        return sum(records[j]["seconds"] for j in jobs) if records.keys() >= set(jobs) else None
+
     def translating(system: System) -> float | None:
-        jobs = (f"translate/{run.results[0].translation.name}" for run in system.runs)
-        return fmean(records[job]["seconds"] for job in jobs)
+        return total([f"translate/{run.results[0].translation.name}" for run in system.runs])
 
     rows = []
     for experiment, system in image_systems(experiments):
@@ -59,7 +62,7 @@ def image_cost_table(experiments: Sequence[Experiment], records: Records) -> Tab
         jobs = system.runs[0].preparation
         row: dict[str, Any] = {"corpus": experiment.corpus, "system": system.name}
         for name, rules in IMAGE_COSTS.items():
-            row[name] = sum(records[j]["seconds"] for j in jobs if j.partition("/")[0] in rules)
+            row[name] = total([job for job in jobs if job.partition("/")[0] in rules])
         row["against"] = base.name
         for name, seconds in (("update_ratio", _updating), ("translation_ratio", translating)):
             ours, theirs = seconds(system), seconds(base)

@@ -39,7 +39,8 @@ def charts(experiments: Sequence[Experiment]) -> Iterator[Chart]:
 
 def sweep(experiment: Experiment) -> Axes:
     """As in the paper's Figures 4 and 5: the swept systems, with a level line for each other."""
-    test, lines, points = experiment.tests[0], {}, []
+    test, points = experiment.tests[0], []
+    lines: dict[str, Any] = {}
     axes = _axes(AXES.get(experiment.swept or "", experiment.swept or ""), "bleu_tok")
     for system in experiment.systems:
         if not (scores := [result.figures["bleu_tok"] for result in system.on(test)]):
