@@ -101,6 +101,7 @@ def test_a_small_run_says_how_it_differs():
         ({"sweep": {"fusion.gate": [2]}}, "fusion.gate"),
         ({"sweep": {"fusion.gate": [1], "topics.w": [1]}}, "at most 1"),
         ({"tests": ["test2061"]}, "unknown test set `test2061`"),
+        ({"bpe": {"tool": "sentencepiece"}, "training": {"bpe_dropout": 0.1}}, "by subword-nmt"),
         ({"name": "../up"}, "cannot be a name"),
         ({"corpus": "multi30k-de-en", "probes": ["masked_nouns"]}, "only in English"),
     ],

@@ -4,3 +4,4 @@
 extends: multi30k
 experiments:
   - {corpus: multi30k-en-de, systems: [text, mmt], seeds: [1]}
+training: {max_epochs: 15, warmup: null} # since there may be few pairs

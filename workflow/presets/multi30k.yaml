@@ -6,3 +6,5 @@ experiments:
 
 images: multi30k
 tokenising: {lowercase: true} # as in all published Multi30K scores
+model: {norm: post}
+training: {max_epochs: 10, warmup: 400}

@@ -1,14 +1,17 @@
 # The study of paper.yaml, with the tiny model on Multi30K English-German, for a laptop's CPU.
 # It leaves out COCO, whose photos are 14 GB. docs/results.md has the findings.
 
-images: multi30k
-tokenising: {lowercase: true}
+extends: multi30k
 
 systems:
   vr_random_mapping: {extends: vr, retrieval: {random_mapping: true}}
   # The rest have a short schedule, so they have baselines of their own.
-  text_short: {extends: text, training: {max_epochs: 4}}
-  vr_short: {extends: vr, training: {max_epochs: 4}}
+  text_short: &short_schedule
+    extends: text
+    model: {dropout: 0.05}
+    training: {max_epochs: null, max_updates: 700, warmup: 200, validate_every: 175}
+  vr_short: {<<: *short_schedule, extends: vr}
+  mmt_short: {<<: *short_schedule, extends: mmt}
   vr_shuffled_features: {extends: vr_short, image_features: shuffled}
   vr_random_features: {extends: vr_short, image_features: random}
   vr_interpolate: {extends: vr_short, fusion: {interpolate: true}}
@@ -25,7 +28,6 @@ experiments:
     corpus: multi30k-en-de
     systems: [text, vr, vr_random_mapping]
     seeds: [1, 2, 3]
-    tests: [test2016, test2017]
     probes: [wrong_images]
   - &short
     name: controls
@@ -61,5 +63,5 @@ experiments:
   - <<: *short
     name: mmt
     title: The sentence's own photo
-    systems: [text, mmt]
+    systems: [text_short, mmt_short]
     probes: [wrong_images]

@@ -154,6 +154,9 @@ class Training(Section):
     r_drop: float | None = setting(
         None, "R-Drop's α: each batch is run twice, and pays for the two runs' disagreement.", gt=0
     )
+    bpe_dropout: float | None = setting(
+        None, "The chance that a subword is split in two, anew each epoch.", gt=0, le=0.9
+    )
     weight_decay: float = setting(0.1, "AdamW's decay, on weight matrices.", ge=0)
     precision: Precision = setting(
         "auto", "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."

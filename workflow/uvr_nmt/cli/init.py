@@ -41,6 +41,7 @@ def init(
     """Write a commented config to start from, sized to your corpus if it is there."""
     from uvr_nmt.corpora.parallel import ParallelText
     from uvr_nmt.templates import render
+    from uvr_nmt.text.languages import is_unspaced
 
     if config.exists():
         raise UserError(f"{config}: exists already. Name another file, or delete it.")
@@ -64,7 +65,7 @@ def init(
         images=captions
         and quoted({"captions": captions, "image_ids": image_ids, "photos": photos}),
         compare=compare,
-        **_sized(words),
+        **_sized(words, spaced=not any(map(is_unspaced, languages))),
     )
     write_lines(config, [page])
     todo = "" if present else " Put your own files' names in it first."
@@ -78,7 +79,7 @@ def _by_extension(source: Path, target: Path, file: Path | None) -> tuple[str, s
     return first, second
 
 
-def _sized(words: int) -> dict[str, Any]:
+def _sized(words: int, spaced: bool) -> dict[str, Any]:
     """Rules of thumb, from about this many words on both sides together."""
     large = words > 20_000_000
     batch = 4096 if large else Training.batch_tokens if words > 200_000 else 1024
@@ -87,6 +88,7 @@ def _sized(words: int) -> dict[str, Any]:
         "size": "base" if large else "tiny",
         "merges": 32_000 if large else min(Bpe.merges, max(200, round(words // 70, -2))),
         "dropout": 0.1 if words > 2_000_000 else 0.15 if words > 400_000 else 0.25,
+        "bpe_dropout": 0.1 if spaced and words < 100_000 else None,
         "batch": batch,
         "accumulate": 4 if large else 1,
         "epochs": min(

@@ -69,6 +69,7 @@ def _check_unsupervised(recipe: Recipe) -> None:
         "train_with_masks": recipe.train_with_masks,
         "training.accumulate": recipe.training.accumulate > 1,
         "training.r_drop": recipe.training.r_drop,
+        "training.bpe_dropout": recipe.training.bpe_dropout,
         "training.optimiser": recipe.training.optimiser == "muon",
     }
     _refuse("an unsupervised system", refused)
@@ -85,6 +86,7 @@ def _check_fairseq(recipe: Recipe, processes: int) -> None:
         "processes": processes > 1,
         "training.average_last": recipe.training.average_last,
         "training.r_drop": recipe.training.r_drop,
+        "training.bpe_dropout": recipe.training.bpe_dropout,
         "training.optimiser": recipe.training.optimiser == "muon",
         "training.precision": recipe.training.precision not in ("auto", "fp32"),
         "decoding.precision": recipe.decoding.precision not in ("auto", "fp32"),

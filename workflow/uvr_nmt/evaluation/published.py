@@ -86,7 +86,7 @@ def differences(corpus: str, recipe: Recipe) -> list[str]:
     length = training.max_epochs, training.max_updates, training.batch_tokens * training.accumulate
     as_trained = length == (None, 10_000 if captions else 200_000, 4 * 4096)
     as_trained &= (training.schedule, training.warmup) == ("inverse_sqrt", 8000)
-    as_trained &= training.optimiser != "muon" and not training.r_drop
+    as_trained &= training.optimiser != "muon" and not (training.r_drop or training.bpe_dropout)
     retrieves, sees = recipe.image_source == "retrieved", recipe.image_source != "none"
     found = {
         "other corpus": whole not in CORPORA,

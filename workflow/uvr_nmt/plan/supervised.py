@@ -129,6 +129,7 @@ class Supervised:
             settings = replace(settings, tool="sentencepiece" if unspaced else "subword-nmt")
         if self.recipe.engine == "fairseq" and settings.tool == "sentencepiece":
             raise UserError("engine: fairseq cannot honour SentencePiece subwords")
+        self._check_bpe_dropout(joint_bpe=settings.tool == "subword-nmt")
         text = self._tokenise(self.training)
         texts = [text / "source.txt", text / "target.txt"]
         job = self.plan.add("bpe", self.pair, texts=texts, settings=settings)
@@ -144,8 +145,13 @@ class Supervised:
         if manifest.image_source != "none" and self.recipe.image_source == "none":
             raise UserError(f"start_from: {folder} reads images, so it cannot start a text system")
         languages = [manifest.languages[code] for code in self.languages]
+        self._check_bpe_dropout({(x.subwords, x.codec) for x in languages} == {("subwords", "bpe")})
         self.tokenising = [language.tokenising for language in languages]
         return [self.plan.file(folder / language.subwords) for language in languages]
+
+    def _check_bpe_dropout(self, joint_bpe: bool) -> None:
+        if self.recipe.training.bpe_dropout and not joint_bpe:
+            raise UserError("training.bpe_dropout needs one vocabulary, made by subword-nmt")
 
     def _fairseq(self) -> File:
         if python := self.plan.config.fairseq_python:

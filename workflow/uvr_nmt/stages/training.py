@@ -5,6 +5,8 @@ import logging
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from uvr_nmt.atomic import replacing
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.translate import Request
@@ -17,8 +19,10 @@ from uvr_nmt.progress import progress
 from uvr_nmt.sentences import translate_sentences
 from uvr_nmt.settings import Decoding
 from uvr_nmt.stages.supervised import SupervisedJob
+from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.training import loop
 from uvr_nmt.training.batches import Prefetching, ShuffledBatches
+from uvr_nmt.training.bpe_dropout import BpeDropout
 from uvr_nmt.training.checkpoints import Checkpoints
 from uvr_nmt.training.objective import mean_loss, supervised
 from uvr_nmt.training.schedule import Schedule
@@ -38,7 +42,7 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
 
     with join_team(where) as team:
         size = settings.batch_tokens, settings.accumulate
-        batches = ShuffledBatches(pairs, *size, job.seed, where, team)
+        batches = ShuffledBatches(pairs, *size, job.seed, where, team, _bpe_dropout(job))
         schedule = Schedule.of(settings, job.shape, batches.updates_per_epoch, bool(job.start_from))
         # Linear decay depends on where it ends, so no other length of run can use its state.
         family = f"state-{lineage}-{schedule.warmup}" if schedule.decay == "inverse_sqrt" else None
@@ -74,6 +78,14 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
             checkpoints.folder.rename(kept)
         else:
             shutil.rmtree(checkpoints.folder)
+
+
+def _bpe_dropout(job: SupervisedJob) -> BpeDropout | None:
+    if not job.settings.bpe_dropout:
+        return None
+    joint = job.vocabularies.target
+    assert isinstance(joint, Subwords)
+    return BpeDropout(np.array(joint.halves(), np.int32), job.settings.bpe_dropout)
 
 
 def _go_on_from_shorter(out: Path, family: str, schedule: Schedule, own: Checkpoints) -> None:

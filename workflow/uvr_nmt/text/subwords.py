@@ -65,6 +65,19 @@ class Subwords(Codec):
         seen = (piece.removesuffix(CONTINUES) for piece, count in self.counts.items() if count)
         return frozenset("".join(seen) + " ")
 
+    def halves(self) -> list[tuple[int, int]]:
+        """For each id, the two that its last merge joined, or (-1, -1)."""
+
+        def of(piece: str) -> tuple[int, int]:
+            inner = piece.endswith(CONTINUES)
+            merged = piece.removesuffix(CONTINUES) if inner else piece + "</w>"
+            left, right = self._halves.get(merged, ("", ""))
+            right = right + CONTINUES if inner else right.removesuffix("</w>")
+            ids = self._ids.get(left + CONTINUES, -1), self._ids.get(right, -1)
+            return ids if left and min(ids) >= 0 else (-1, -1)
+
+        return list(map(of, self.pieces))
+
     def _encode_word(self, word: str) -> tuple[int, ...]:
         if not self.is_closed:
             word = "".join(c if c in self._ids else spell(c) for c in _hide_reserved(word))

@@ -1,7 +1,7 @@
 """Token batches of a parallel corpus, as a function of seed, epoch, position and rank."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from uvr_nmt.models.inputs import SentenceImages, token_batches
 from uvr_nmt.models.seq2seq import Images
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PAD
+from uvr_nmt.training.bpe_dropout import BpeDropout
 from uvr_nmt.training.step import Update
 from uvr_nmt.training.team import Team
 
@@ -69,13 +70,14 @@ class ShuffledBatches:
         seed: int,
         device: torch.device,
         team: Team = Team(),
+        bpe_dropout: BpeDropout | None = None,
     ) -> None:
         self.pairs, self.accumulate, self.seed = pairs, accumulate, seed
-        self.device, self.team = device, team
-        source, self._targets = pairs.source.lengths(), pairs.target.lengths()
-        longer = np.maximum(source, self._targets)
+        self.device, self.team, self.bpe_dropout = device, team, bpe_dropout
+        source, target = pairs.source.lengths(), pairs.target.lengths()
+        longer = np.maximum(source, target)
         # Within one length of the longer side, go from short targets to short sources.
-        self._order = longer * 256 + (self._targets - source).clip(-128, 127)
+        self._order = longer * 256 + (target - source).clip(-128, 127)
         self._cuts = token_batches(np.sort(longer), tokens)
         self._epoch = -1
         self._batches: list[np.ndarray] = []
@@ -83,9 +85,11 @@ class ShuffledBatches:
 
     def update(self, epoch: int, position: int) -> Update[Batch]:
         """This process's share of the batches whose gradients make one update."""
-        shares = self.team.deal(self.rows(epoch, position))
-        tokens = sum(int(self._targets[rows].sum()) for share in shares for rows in share)
-        return Update([self.pairs.batch(r, self.device) for r in shares[self.team.rank]], tokens)
+        dealt = self.team.deal(self.rows(epoch, position))
+        shares = [[self._take(rows, epoch) for rows in share] for share in dealt]
+        tokens = sum(len(pairs.target.ids) for share in shares for pairs in share)
+        own = shares[self.team.rank]
+        return Update([p.batch(np.arange(len(p.target)), self.device) for p in own], tokens)
 
     def rows(self, epoch: int, position: int) -> list[np.ndarray]:
         if epoch != self._epoch:
@@ -96,6 +100,15 @@ class ShuffledBatches:
             self._epoch = epoch
         first = position * self.accumulate
         return self._batches[first : first + self.accumulate]
+
+    def _take(self, rows: np.ndarray, epoch: int) -> Pairs:
+        source, target, images = self.pairs.source, self.pairs.target, self.pairs.images
+        sides = [source.take(rows), target.take(rows)]
+        if self.bpe_dropout:
+            random = np.random.default_rng([self.seed, epoch, 1 + int(rows[0])])
+            sides = [self.bpe_dropout(side, random) for side in sides]
+        images = images and replace(images, ids=images.ids[rows])
+        return Pairs(sides[0], sides[1], images, self.pairs.start_token)
 
 
 class Prefetching:

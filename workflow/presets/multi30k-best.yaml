@@ -1,0 +1,10 @@
+# Our best Multi30K models, in half an hour each on one core. The recipe was chosen on en-de val.
+# The system is `text`, and `systems: [vr]` gets the same recipe. See docs/results.md.
+
+experiments:
+  - {corpus: multi30k-en-de, systems: [text]}
+  - {corpus: multi30k-en-fr, systems: [text]}
+
+tokenising: {lowercase: true} # as in all published Multi30K scores
+model: {norm: post, dropout: 0.2}
+training: {max_epochs: 22, warmup: 400, r_drop: 3}
