@@ -75,3 +75,9 @@ def test_quick_commands_import_no_torch(tmp_path, command):
     assert result.returncode == 0
     assert "uvr_nmt.settings" in modules
     assert "torch" not in modules
+
+
+def test_own_photos_and_the_table_share_their_features(shared, tmp_path):
+    plan = multi30k(tmp_path, ["vr", "mmt"], data_dir=shared, missing_images="skip")
+    vr, mmt = (job.arguments["job"]["train"]["features"] for job in plan.jobs["train"].values())
+    assert vr == mmt

@@ -26,8 +26,7 @@ def plan_own_photos(plan: Plan, photos: Photos, recipe: Recipe, of: str) -> Phot
     """`of` says whose they are, for messages."""
     if not photos.image_ids:
         raise UserError(f"{of} needs `image_ids`")
-    listing = {"path": plan.file(photos.image_ids), "image_ids": plan.file(photos.image_ids)}
-    return _with_control(plan, _plan_photos(plan, photos, listing, recipe, of), recipe)
+    return _with_control(plan, _plan_photos(plan, photos, {}, recipe, of), recipe)
 
 
 def plan_table(
@@ -80,8 +79,7 @@ def _plan_collections(plan: Plan, language: str, recipe: Recipe) -> tuple[dict[s
             "columns": collection.columns,
         }
         sets.append(_plan_photos(plan, collection, listing, recipe, "`images`"))
-        more = list(map(plan.file, collection.more_captions))
-        captions.append(listing | ({"more": more} if more else {}))
+        captions.append(listing | {"more": list(map(plan.file, collection.more_captions))})
     if len(sets) == 1:
         return captions[0], sets[0]
     joined = plan.add("join_captions", language, captions=captions, present=[s.names for s in sets])
@@ -94,6 +92,9 @@ def _plan_collections(plan: Plan, language: str, recipe: Recipe) -> tuple[dict[s
 def _plan_photos(
     plan: Plan, photos: Photos, listing: dict[str, Any], recipe: Recipe, of: str
 ) -> PhotoSet:
+    """`listing` names the photos where `image_ids` does not."""
+    if photos.image_ids:  # alone, so that a corpus and a collection of one list share their work
+        listing = dict.fromkeys(("path", "image_ids"), plan.file(photos.image_ids))
     if bool(photos.photos) == bool(photos.features):
         raise UserError(f"{of} needs one of `photos` and `features`")
     folder = plan.optional(photos.photos)

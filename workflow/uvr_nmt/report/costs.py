@@ -52,7 +52,8 @@ def image_cost_table(experiments: Sequence[Experiment], records: Records) -> Tab
         return sum(records[j]["seconds"] for j in jobs) if records.keys() >= set(jobs) else None
 
     def translating(system: System) -> float | None:
-        return total([f"translate/{run.results[0].translation.name}" for run in system.runs])
+        firsts = (result for run in system.runs for result in run.results[:1])
+        return total([f"translate/{result.translation.name}" for result in firsts])
 
     rows = []
     for experiment, system in image_systems(experiments):

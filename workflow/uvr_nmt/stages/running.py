@@ -109,5 +109,9 @@ def _share(out: Path, place: Path) -> None:
 def _peak_mib() -> int:
     """Of the job's largest process."""
     whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    peak = max(resource.getrusage(who).ru_maxrss for who in whose)
-    return peak >> (20 if sys.platform == "darwin" else 10)
+    own, children = (resource.getrusage(who).ru_maxrss for who in whose)
+    if sys.platform == "darwin":
+        return max(own, children) >> 20
+    # Linux's figure starts from that of the process that launched this one.
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return max(own, children) >> 10
