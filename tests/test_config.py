@@ -80,22 +80,3 @@ def test_the_conda_environment_has_the_projects_dependencies():
         "pip"
     ]
     assert environment == [name for name in project if not name.startswith("snakemake")]
-
-
-@pytest.mark.parametrize(
-    ("change", "optimiser"),
-    [
-        ({}, "muon"),
-        ({"training": {"optimiser": "adam"}}, "adam"),
-        ({"model": {"size": "base"}}, None),
-        ({"engine": "fairseq"}, None),
-        ({"start_from": "model"}, None),
-    ],
-)
-def test_muon_is_the_default_only_for_a_new_tiny_model(change, optimiser):
-    assert (
-        resolve({"name": "x", "experiments": [{"corpus": "c"}]} | change)
-        .recipes[0]["text"]
-        .training.optimiser
-        == optimiser
-    )

@@ -46,7 +46,7 @@ def test_a_dry_run_of_the_paper_says_what_it_needs(tmp_path):
 
     result = snakemake(*options, cwd=tmp_path)
     assert result.returncode == 1
-    assert "cannot start without" in result.stdout
+    assert "error: data/flickr30k-images: no such" in result.stdout
     assert not list(tmp_path.glob("results/*/work"))
 
 
@@ -90,7 +90,9 @@ def test_a_small_run_says_how_it_differs():
         "32.14", -0.52, "wmt16-en-ro",
     )  # fmt: skip
     assert figure("vr_released") is None
-    assert published("multi30k-en-de-with-photos", "test2016", "en-de", recipes["mmt"]) is None
+    assert (
+        published("multi30k-en-de-with-photos", "test2016", "en-de", recipes["mmt_short"]) is None
+    )
 
 
 @pytest.mark.parametrize(

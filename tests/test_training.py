@@ -179,6 +179,22 @@ def test_inverse_sqrt_is_vaswanis_schedule():
         assert Schedule.of(settings, Model(), 1000).rate(update) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("training", "size", "fine_tuning", "optimiser"),
+    [
+        ({}, "tiny", False, "muon"),
+        ({"max_epochs": 9}, "tiny", False, "adam"),
+        ({"max_epochs": 9, "optimiser": "muon"}, "tiny", False, "muon"),
+        ({}, "base", False, "adam"),
+        ({}, "tiny", True, "adam"),
+    ],
+)
+def test_muon_is_the_default_only_where_it_is_known_to_help(training, size, fine_tuning, optimiser):
+    assert (
+        Schedule.of(Training(**training), Model(size=size), 100, fine_tuning).optimiser == optimiser
+    )
+
+
 def test_linear_decay_ends_with_training():
     schedule = Schedule.of(Training(max_epochs=2, learning_rate=1), Model(), updates_per_epoch=3)
     assert [schedule.rate(u) for u in range(1, 7)] == pytest.approx([0.5, 1, 0.8, 0.6, 0.4, 0.2])

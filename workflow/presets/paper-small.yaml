@@ -9,7 +9,7 @@ systems:
   text_short: &short_schedule
     extends: text
     model: {dropout: 0.05}
-    training: {max_epochs: null, max_updates: 700, warmup: 200, validate_every: 175}
+    training: {max_epochs: null, max_updates: 700, warmup: 200, validate_every: 175, optimiser: muon}
   vr_short: {<<: *short_schedule, extends: vr}
   mmt_short: {<<: *short_schedule, extends: mmt}
   vr_shuffled_features: {extends: vr_short, image_features: shuffled}

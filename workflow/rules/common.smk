@@ -103,7 +103,7 @@ def minutes(name):
 
 def begin():
     if PLAN.by_hand:  # only now, so that a dry run can show the whole plan without them
-        sys.exit("error: the run cannot start without the files that must be fetched by hand")
+        sys.exit("error: " + "\n".join(PLAN.missing.values()))
     write_record(PLAN, RESOLVED)
     if IN_CONDA:
         link = WORK / "package" / PACKAGE.name

@@ -133,7 +133,9 @@ class Training(Section):
     )
     accumulate: int = setting(1, "Batches in each update.", gt=0)
     optimiser: Literal["adam", "muon"] | None = setting(
-        None, "For the layers' matrices. Unset, it is Muon for a new, tiny, supervised model."
+        None,
+        "`adam` or `muon`, for the layers' matrices. Unset, it is Muon for a new, tiny, supervised "
+        "model that trains for 1,000 updates or more.",
     )
     learning_rate: float | None = setting(
         None,
@@ -419,6 +421,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
 }
 LEARNING_RATES = {"tiny": 5e-3, "base": 7e-4, "big": 5e-4}
+MUON_UPDATES = 1000  # from here Muon matches or beats Adam; at 135 it was far behind
 FINE_TUNING_RATE = 0.2  # of the size's
 UNSUPERVISED_RATE = 3e-3
 WARMUPS = {"pre": 300, "post": 2000}

@@ -105,17 +105,8 @@ def _recipe(raw: Raw, experiment: Raw, system: str, *changes: Raw) -> Recipe:
     layers = merge(raw, experiment, _system(system, merge(SYSTEMS, systems)), *changes)
     recipe = validate(Recipe, {key: layers[key] for key in layers.keys() & RECIPE_KEYS})
     check_recipe(recipe, int(raw.get("processes", 1)))
-    return _settle(recipe)
-
-
-def _settle(recipe: Recipe) -> Recipe:
-    """Decide what depends on other settings."""
     if recipe.image_source == "retrieved" and recipe.retrieval.m == 0:
-        recipe = replace(recipe, image_source="none")  # as in the paper's Figure 4
-    # Muon has been tried only there.
-    suits = (recipe.learning, recipe.engine, recipe.model.size) == ("supervised", "native", "tiny")
-    if suits and not (recipe.training.optimiser or recipe.start_from):
-        recipe = replace(recipe, training=replace(recipe.training, optimiser="muon"))
+        return replace(recipe, image_source="none")  # as in the paper's Figure 4
     return recipe
 
 

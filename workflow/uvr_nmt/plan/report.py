@@ -76,7 +76,8 @@ def _experiment(plan: Plan, planned: Planned, makers: dict[Path, Job]) -> dict[s
         if each.recipe.image_source != "none":
             test = trained.tests[0]
             fields["inspection"] = plan_inspection(plan, trained, test)
-            fields["photo_folders"] = test.photo_folders or trained.photo_folders
+            folders = test.photo_folders or trained.photo_folders
+            fields["photo_folders"] = [File(Path(f), digest="") for f in folders]  # so, unkeyed
             fields["preparation"] = sorted({_name(j) for j in _upstream(trained.inputs, makers)})
         return fields | {"model": trained.model}
 

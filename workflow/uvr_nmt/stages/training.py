@@ -3,6 +3,7 @@
 import copy
 import logging
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,18 +46,20 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
         batches = ShuffledBatches(pairs, *size, job.seed, where, team, _bpe_dropout(job))
         schedule = Schedule.of(settings, job.shape, batches.updates_per_epoch, bool(job.start_from))
         # Linear decay depends on where it ends, so no other length of run can use its state.
-        family = f"state-{lineage}-{schedule.warmup}" if schedule.decay == "inverse_sqrt" else None
+        course = f"state-{lineage}-{schedule.warmup}-{schedule.optimiser}"
+        family = course if schedule.decay == "inverse_sqrt" else None
         if family:
             team.from_leader(lambda: _go_on_from_shorter(out, family, schedule, checkpoints))
         log.info(
             f"{out.name}: {model.count_parameters():,} parameters, {len(pairs.source):,} pairs, "
-            f"{schedule.updates:,} updates, in {dtype} on {where}, in {team.size} process(es)"
+            f"{schedule.updates:,} updates of {schedule.optimiser}, in {dtype} on {where}, "
+            f"in {team.size} process(es)"
         )
         if worth_compiling(model, schedule.updates * settings.accumulate // team.size):
             compile_layers(model)
         with progress(out.name, schedule.updates, shown=team.is_leader) as report:
             outcome = loop.train(
-                supervised(model, settings, schedule.peak),
+                supervised(model, replace(settings, optimiser=schedule.optimiser), schedule.peak),
                 batches if where.type == "cpu" else Prefetching(batches),
                 lambda _: _validate(job, for_inference(copy.deepcopy(model), "auto")),
                 settings=settings,
@@ -71,7 +74,9 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
         chosen = loop.chosen_updates(outcome, settings)
         log.info(f"the model is from update {', '.join(map(str, chosen))}")
         run = {"device": where.type, "precision": str(dtype), "processes": team.size}
-        job.pack(out, model, outcome.curve, chosen_updates=chosen, **run)
+        job.pack(
+            out, model, outcome.curve, chosen_updates=chosen, optimiser=schedule.optimiser, **run
+        )
         if family:
             kept = out / f"{family}-at-{outcome.updates}"
             shutil.rmtree(kept, ignore_errors=True)

@@ -1,10 +1,17 @@
-"""How long to train, and at what learning rate."""
+"""How long to train, by which optimiser, and at what learning rate."""
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
-from uvr_nmt.settings import FINE_TUNING_RATE, LEARNING_RATES, WARMUPS, Model, Training
+from uvr_nmt.settings import (
+    FINE_TUNING_RATE,
+    LEARNING_RATES,
+    MUON_UPDATES,
+    WARMUPS,
+    Model,
+    Training,
+)
 
 
 @dataclass(frozen=True)
@@ -13,18 +20,21 @@ class Schedule:
     warmup: int
     peak: float
     decay: str
+    optimiser: Literal["adam", "muon"] = "adam"
 
     @classmethod
     def of(
         cls, training: Training, model: Model, updates_per_epoch: int, fine_tuning: bool = False
     ) -> Self:
         updates = training.updates(updates_per_epoch)
+        suits_muon = model.size == "tiny" and not fine_tuning and updates >= MUON_UPDATES
         return cls(
             updates=updates,
             warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),
             peak=training.learning_rate
             or LEARNING_RATES[model.size] * (FINE_TUNING_RATE if fine_tuning else 1),
             decay=training.schedule,
+            optimiser=training.optimiser or ("muon" if suits_muon else "adam"),
         )
 
     def rate(self, update: int) -> float:
