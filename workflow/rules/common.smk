@@ -22,8 +22,9 @@ try:
         read_yaml(FILE)  # Snakemake's own reading lets a repeated key pass
     RESOLVED = load_config(config, FILE)
     PLAN = make_plan(RESOLVED, allow_missing=True)
+    MISSING = "\n".join(PLAN.missing.values())
     if PLAN.missing.keys() - PLAN.by_hand:
-        raise UserError("\n".join(PLAN.missing.values()))
+        raise UserError(MISSING)
 except UserError as error:
     sys.exit(f"error: {error}")
 
@@ -40,9 +41,9 @@ PYTHON = shlex.quote(sys.executable)
 if IN_CONDA:  # it gets this package alone, and not the others that are installed beside it
     PYTHON = "PYTHONPATH=%s python" % shlex.quote(str(WORK.absolute() / "package"))
 STAGES = PYTHON.replace("{", "{{").replace("}", "}}") + " -m uvr_nmt.stages"
-STAGE = STAGES + " {params.call:q} {log:q}"
+STAGE = "%s {params.call:q} {log:q}" % STAGES
 # For a call that grows with the study, since Linux limits an argument to 128 kB.
-LONG_STAGE = "printf %s {params.call:q} | " + STAGES + " - {log:q}"
+LONG_STAGE = "printf %%s {params.call:q} | %s - {log:q}" % STAGES
 
 # Rules that can find bad input run first, so that nobody waits for a training to hear of it.
 CHECKS_TEXT, CHECKS_PHOTOS = 20, 10
@@ -103,7 +104,7 @@ def minutes(name):
 
 def begin():
     if PLAN.by_hand:  # only now, so that a dry run can show the whole plan without them
-        sys.exit("error: " + "\n".join(PLAN.missing.values()))
+        sys.exit(f"error: {MISSING}")
     write_record(PLAN, RESOLVED)
     if IN_CONDA:
         link = WORK / "package" / PACKAGE.name
