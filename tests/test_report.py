@@ -64,7 +64,7 @@ def test_a_users_text_stays_text(project, page):
     project.config["training"]["max_updates"] = 1
     project.run_here("report")
     page.goto((project.results / "report.html").as_uri())
-    assert page.locator("h2").first.inner_text() == f"{markup}: toy"
+    assert page.locator("h2").first.inner_text() == f"{markup} (toy)"
     assert page.locator("dd").first.inner_text() == markup
     assert page.locator("script, [onerror]").count() == 0
 

@@ -1,5 +1,5 @@
 # Our best Multi30K models, in half an hour each on one core. The recipe was chosen on en-de val.
-# The system is `text`, and `systems: [vr]` gets the same recipe. See docs/results.md.
+# They are `text` models, because images gain nothing here: see docs/results.md.
 
 experiments:
   - {corpus: multi30k-en-de, systems: [text]}

@@ -1,5 +1,5 @@
 # Multi30K English-German with the tiny model: `text` beside `vr`, on a laptop's CPU.
-# The recipe was chosen on val. docs/results.md has the scores.
+# The recipe is a shorter form of one chosen on val. docs/results.md has the scores.
 
 experiments:
   - {corpus: multi30k-en-de, systems: [text, vr], seeds: [1]}

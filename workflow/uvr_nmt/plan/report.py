@@ -34,7 +34,7 @@ class Planned:
 
 
 def plan_report(plan: Plan, planned: list[Planned]) -> None:
-    makers = plan.makers()
+    makers = {job.out: job for job in plan}
     experiments = [_experiment(plan, each, makers) for each in planned]
     # A kept model has a folder but no job.
     kept = (job.arguments["model"].path.parent for job in plan.jobs["publish_model"].values())
@@ -107,9 +107,9 @@ def _experiment(plan: Plan, planned: Planned, makers: dict[Path, Job]) -> dict[s
 
 
 def _upstream(files: Iterable[File], makers: dict[Path, Job]) -> Iterator[Job]:
-    for job in {makers[n].out: makers[n] for f in files for n in f.needs if n in makers}.values():
-        yield job
-        yield from _upstream(job.inputs, makers)
+    for folder in {n if n in makers else n.parent for file in files for n in file.needs}:
+        yield makers[folder]
+        yield from _upstream(makers[folder].inputs, makers)
 
 
 def _name(job: Job) -> str:

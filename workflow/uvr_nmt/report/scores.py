@@ -33,7 +33,7 @@ def score_table(experiments: Sequence[Experiment]) -> Table:
         label("System", "system"),
         figure("Seeds", "seeds", "d"),
         Column("bleu_tok", _score, "score"),
-        Column("The paper", _published),
+        Column("The paper", _published, "paper"),
         label("Unlike the paper", "unlike_paper", "note"),
         label("Against", "against"),
         figure("Δ", "difference", "+.2f"),
@@ -44,7 +44,7 @@ def score_table(experiments: Sequence[Experiment]) -> Table:
         Column("Parameters", lambda row: number(row["parameters"] or None, ",")),
     ]
     title = next((each.title for each in experiments if each.title), first.name.capitalize())
-    return Table(f"{first.name}-{first.corpus}", f"{title}: {first.corpus}", ordered, columns)
+    return Table(f"{first.name}-{first.corpus}", f"{title} ({first.corpus})", ordered, columns)
 
 
 def score_rows(experiment: Experiment) -> Iterator[Row]:
@@ -54,7 +54,7 @@ def score_rows(experiment: Experiment) -> Iterator[Row]:
             if not (results := system.on(test)):
                 continue
             if probe == "wrong_images":  # the question is what the model itself loses
-                against = f"{system.name}, right images", system.on((test_set, direction, None))
+                against = "right images", system.on((test_set, direction, None))
             else:
                 base = experiment.base
                 against = base.name, [] if system is base else base.on(test)

@@ -20,7 +20,7 @@ LATEX = str.maketrans(
 class Column(NamedTuple):
     heading: str
     show: Callable[[Row], str]
-    kind: str = "figure"  # or `label`, `score` or `note`
+    kind: str = "figure"  # or `label`, `score`, `paper` or `note`
 
 
 @dataclass(frozen=True)
