@@ -126,3 +126,15 @@ def test_a_sweep_is_drawn_in_order_beside_its_baseline(system):
     level, curve = axes.lines[:2]
     assert level.get_ydata()[0] == bleu(systems[0])[0]
     assert curve.get_xydata().tolist() == [[1, *bleu(systems[2])], [9, *bleu(systems[1])]]
+
+
+def test_a_second_baseline_is_not_listed_twice(system):
+    text, control, vr = system("text", 5), system("control", 6), system("vr", 7)
+    first = Experiment("a", None, "c", "text", None, [text, control, vr])
+    table = score_table([first, replace(first, baseline="control", systems=[control, vr])])
+    assert [(row["system"], row["against"]) for row in table.rows] == [
+        ("text", None),
+        ("control", "text"),
+        ("vr", "text"),
+        ("vr", "control"),
+    ]

@@ -25,6 +25,9 @@ def score_table(experiments: Sequence[Experiment]) -> Table:
         for experiment in experiments
         for row in score_rows(experiment)
     }
+    # A second baseline needs no bare row if it is itself compared with the first.
+    compared = {(*key[:3], None, key[4]) for key in rows if key[3]}
+    rows = {key: row for key, row in rows.items() if key not in compared}
     tests = list(dict.fromkeys(key[:2] for key in rows))
     ordered = [rows[key] for key in sorted(rows, key=lambda key: tests.index(key[:2]))]
     both_ways = len({direction for _, direction in tests}) > 1
