@@ -46,7 +46,6 @@ def _run_checks(plan: "Plan") -> list[str]:
     """Run the workflow's own first jobs here, each if what it needs could be made."""
     from uvr_nmt.stages.running import call
 
-    makers = {job.out: job for job in plan}
     outcomes: dict[Path, bool] = {}
     problems: list[str] = []
 
@@ -64,9 +63,9 @@ def _run_checks(plan: "Plan") -> list[str]:
     def made(job: "Job") -> bool:
         if job.out not in outcomes:
             table = job.arguments.get("table") if job.stage == "check" else None
-            if table and not made(makers[table.path]):
+            if table and not made(plan.maker(table.path)):
                 job.arguments["table"] = None  # the text can be checked without it
-            ready = [made(makers.get(need) or makers[need.parent]) for need in map(Path, job.needs)]
+            ready = [made(plan.maker(need)) for need in map(Path, job.needs)]
             absent = any(file.path in plan.missing for file in job.inputs)
             fetched = job.stage == "fetch" and job.out.exists()
             outcomes[job.out] = fetched or (all(ready) and not absent and attempt(job))

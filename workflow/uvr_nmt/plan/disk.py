@@ -56,7 +56,7 @@ def by_hand_notice(plan: Plan) -> str | None:
 
 class Sizes:
     def __init__(self, plan: Plan) -> None:
-        self.makers = plan.makers()
+        self.maker = plan.maker
         self._sizes: dict[Path, float] = {}
 
     def written(self, job: Job) -> float:
@@ -94,7 +94,7 @@ class Sizes:
 
     def _of(self, files: list[File]) -> float:
         """A job's files count as all of its output, once. An archive's count as their share."""
-        made = {self.makers[n].out: self.makers[n] for file in files for n in file.needs}
+        made = {self.maker(n).out: self.maker(n) for file in files for n in file.needs}
         total = megabytes(file for file in files if not file.needs)
         for job in made.values():
             members = job.arguments["download"].members if job.stage == "fetch" else ()
@@ -104,7 +104,7 @@ class Sizes:
 
     def _weights(self, job: Job) -> float:
         training = job.arguments.get("job", job.arguments)
-        learned = (self.makers[n] for file in training.get("subwords", ()) for n in file.needs)
+        learned = (self.maker(n) for file in training.get("subwords", ()) for n in file.needs)
         vocabulary = next((bpe.arguments["settings"].merges for bpe in learned), VOCABULARY)
         return parameters(training, vocabulary) * 4e-6
 

@@ -34,8 +34,7 @@ class Planned:
 
 
 def plan_report(plan: Plan, planned: list[Planned]) -> None:
-    makers = {job.out: job for job in plan}
-    experiments = [_experiment(plan, each, makers) for each in planned]
+    experiments = [_experiment(plan, each) for each in planned]
     # A kept model has a folder but no job.
     kept = (job.arguments["model"].path.parent for job in plan.jobs["publish_model"].values())
     folders = dict.fromkeys([*(job.out for job in plan), *kept])
@@ -51,7 +50,7 @@ def plan_report(plan: Plan, planned: list[Planned]) -> None:
     )
 
 
-def _experiment(plan: Plan, planned: Planned, makers: dict[Path, Job]) -> dict[str, Any]:
+def _experiment(plan: Plan, planned: Planned) -> dict[str, Any]:
     """The fields of an `Experiment` of `report.study`, and so on down."""
     experiment, values = planned.experiment, swept_systems(planned.experiment)
     # A user's own corpus is not the paper's, whatever its name.
@@ -78,7 +77,7 @@ def _experiment(plan: Plan, planned: Planned, makers: dict[Path, Job]) -> dict[s
             fields["inspection"] = plan_inspection(plan, trained, test)
             folders = test.photo_folders or trained.photo_folders
             fields["photo_folders"] = [File(Path(f), digest="") for f in folders]  # so, unkeyed
-            fields["preparation"] = sorted({_name(j) for j in _upstream(trained.inputs, makers)})
+            fields["preparation"] = sorted({_name(j) for j in _upstream(plan, trained.inputs)})
         return fields | {"model": trained.model}
 
     def result(each: Run, scored: Scored) -> dict[str, Any]:
@@ -106,10 +105,11 @@ def _experiment(plan: Plan, planned: Planned, makers: dict[Path, Job]) -> dict[s
     }
 
 
-def _upstream(files: Iterable[File], makers: dict[Path, Job]) -> Iterator[Job]:
-    for folder in {n if n in makers else n.parent for file in files for n in file.needs}:
-        yield makers[folder]
-        yield from _upstream(makers[folder].inputs, makers)
+def _upstream(plan: Plan, files: Iterable[File]) -> Iterator[Job]:
+    makers = (plan.maker(need) for file in files for need in file.needs)
+    for job in {job.out: job for job in makers}.values():
+        yield job
+        yield from _upstream(plan, job.inputs)
 
 
 def _name(job: Job) -> str:

@@ -36,11 +36,10 @@ class Plan:
         """The missing folders of public photos, which cannot be downloaded."""
         return [path for path in self.missing if sources.how_to_get(self.data_dir, path)]
 
-    def makers(self) -> dict[Path, Job]:
-        """The job that writes each file or folder that some job needs."""
-        jobs = {job.out: job for job in self}
-        needs = (need for job in self for file in job.inputs for need in file.needs)
-        return {need: jobs.get(need) or jobs[need.parent] for need in needs}
+    def maker(self, need: Path) -> Job:
+        """The job whose folder is `need`, or holds it."""
+        found = (self.jobs.get(p.parent.name, {}).get(p.name) for p in (need, need.parent))
+        return next(job for job in found if job)
 
     def add(
         self, stage: str, label: str, unkeyed: dict[str, Any] | None = None, **arguments: Any
