@@ -23,6 +23,7 @@ from uvr_nmt.stages.running import run
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
+RELEASED = ROOT / "tests/fixtures/16d33a5"  # made by that commit's demo, with a narrow model
 CPU = torch.device("cpu")
 
 

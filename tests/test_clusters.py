@@ -56,7 +56,11 @@ def test_the_generic_profile_submits_each_job_with_its_resources(project, tmp_pa
     result = project.only_text().run("bpe", *options, PATH=path, UVR_SCHEDULER="pbs")
     assert result.returncode == 0, result.stdout
     asked = re.findall(r"-N uvr-(\w+) -l walltime=(\S+) -l select=1:ncpus=(\d)", record.read_text())
-    assert asked == [("tokenise", "0:10:00", "2"), ("bpe", "0:15:00", "1")]
+    assert asked == [
+        ("letters", "0:10:00", "1"),
+        ("tokenise", "0:10:00", "2"),
+        ("bpe", "0:15:00", "1"),
+    ]
     assert any(project.results.glob("work/bpe/*/bpe.codes"))
 
 

@@ -1,4 +1,4 @@
-"""Languages that Moses does not know, and those written without spaces."""
+"""Languages with marks inside their words, and those written without spaces."""
 
 import random
 
@@ -11,7 +11,6 @@ from uvr_nmt import Retriever, Translator
 from uvr_nmt.atomic import write_lines
 from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Tokenising
-from uvr_nmt.text import joiner
 from uvr_nmt.text.pieces import Pieces
 from uvr_nmt.text.tokenise import Tokeniser
 
@@ -34,11 +33,6 @@ def test_words_stay_whole_and_lines_come_back(language, line, tokens):
     tokeniser = Tokeniser(language, Tokenising())
     assert tokeniser.tokenise(line) == tokens
     assert tokeniser.detokenise(tokens) == line
-
-
-@given(LINES)
-def test_the_joiner_tokeniser_loses_nothing(line):
-    assert joiner.detokenise(joiner.tokenise(line)) == " ".join(line.split())
 
 
 @given(LINES)

@@ -43,7 +43,7 @@ AWKWARD = st.lists(st.sampled_from([*"@ ␛;41aw<>/😀", "</w>", "<unk>", "low"
 @pytest.mark.parametrize("language", ["en", "de"])
 @pytest.mark.parametrize("split", ["val", "test_2016_flickr", "test_2017_flickr"])
 def test_tokens_equal_multi30ks_own(shared, split, language):
-    tokeniser = Tokeniser(language, Tokenising(lowercase=True))
+    tokeniser = Tokeniser(language, Tokenising(tokeniser="moses", lowercase=True))
     task = shared / "multi30k/data/task1"
     ours = [tokeniser.tokenise(line) for line in read_lines(task / f"raw/{split}.{language}.gz")]
     assert ours == list(read_lines(task / f"tok/{split}.lc.norm.tok.{language}"))
@@ -68,7 +68,7 @@ def test_moses_tokens_equal_sacremoses_on_news(shared, language):
 
 
 def test_detokenising_restores_ordinary_text():
-    tokeniser = Tokeniser("en", Tokenising())
+    tokeniser = Tokeniser("en", Tokenising(tokeniser="moses"))
     line = "Anna's café (tea & cake) costs $5, doesn't it?"
     tokens = tokeniser.tokenise(unicodedata.normalize("NFD", line))
     assert tokens == "Anna &apos;s café ( tea &amp; cake ) costs $ 5 , doesn &apos;t it ?"
@@ -139,6 +139,6 @@ def test_workers_keep_the_order_however_they_start(monkeypatch, method):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     pool = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context(method))
     monkeypatch.setattr(parallel, "ProcessPoolExecutor", pool)
-    work = partial(tokenise_block, ("en", "de"), [Tokenising()] * 2, None)
+    work = partial(tokenise_block, ("en", "de"), [Tokenising(tokeniser="moses")] * 2, None)
     results = parallel.in_processes(work, ([(f"No {n}!", ["Ja."], "")] for n in range(9)))
     assert [block[0][:2] for block in results] == [(f"No {n} !", "Ja .") for n in range(9)]

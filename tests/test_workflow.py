@@ -115,7 +115,7 @@ def test_every_line_gets_one_translation(finished):
     awkward = ["", " ", "😀", "a\tb", "@@", "<unk> &amp;", "x\u2028y\x85z", "The child sees it."]
     translator = Translator.load(finished.model("vr"))
     outputs = translator.translate(awkward)
-    assert [bool(output) for output in outputs] == [False, False, *[True] * 6]
+    assert [bool(output) for output in outputs] == [False, *[True] * 7]
     assert outputs == [translator.translate([line])[0] for line in awkward]
     assert translator.translate([]) == []
 
@@ -123,7 +123,7 @@ def test_every_line_gets_one_translation(finished):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", '{"format": 2}', "newer"),
+        ("model.json", '{"format": 3}', "newer"),
         ("model.json", '{"format": 1}', "damaged"),
         ("model.safetensors", "cut", "damaged"),
         ("subwords/vocabulary.txt", "a 1", "damaged"),

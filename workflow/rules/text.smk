@@ -18,6 +18,27 @@ rule check:
         STAGE
 
 
+rule letters:
+    """Find the marks that each language spells its words with."""
+    input:
+        needs("letters"),
+    output:
+        WORK / "letters/{job}/source.txt",
+        WORK / "letters/{job}/target.txt",
+    log:
+        LOGS / "letters/{job}.log",
+    priority: CHECKS_TEXT
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory("letters"),
+        runtime=minutes("letters"),
+    params:
+        call=call("letters"),
+    shell:
+        STAGE
+
+
 rule tokenise:
     """Tokenise one split, and clean it if it is for training."""
     input:

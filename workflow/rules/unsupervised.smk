@@ -3,6 +3,7 @@ rule monolingual:
     input:
         needs("monolingual"),
     output:
+        WORK / "monolingual/{job}/letters.txt",
         WORK / "monolingual/{job}/vocabulary.txt",
         WORK / "monolingual/{job}/train.txt",
         WORK / "monolingual/{job}/train.npy",

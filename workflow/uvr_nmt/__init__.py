@@ -7,7 +7,7 @@ from uvr_nmt.errors import UserError
 
 if TYPE_CHECKING:
     from uvr_nmt.models.fusion import VisualFusion
-    from uvr_nmt.translator import Translator
+    from uvr_nmt.translation.translator import Translator
     from uvr_nmt.visual.retrieval import Retriever
     from uvr_nmt.visual.table import LookupTable
 
@@ -17,7 +17,7 @@ __all__ = ["LookupTable", "Retriever", "Translator", "UserError", "VisualFusion"
 _HOMES = {
     "LookupTable": "visual.table",
     "Retriever": "visual.retrieval",
-    "Translator": "translator",
+    "Translator": "translation.translator",
     "VisualFusion": "models.fusion",
 }
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.inspection import by_word, look
+from uvr_nmt.inspection import as_read, by_word, look
 from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS
 from uvr_nmt.reading import read_json
 from uvr_nmt.templates import render
-from uvr_nmt.translator import Translator
+from uvr_nmt.translation.translator import Translator
 from uvr_nmt.visual.pictures import picture
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ def explanation_page(translator: Translator, sentence: str, folders: Sequence[Pa
     loaded = translator.models[0]
     if not loaded.manifest.retrieval:
         raise UserError(f"{loaded.folder}: this model retrieves no pictures. Only a vr model does.")
-    tokens, _ = translator.prepare(sentence)
+    tokens = as_read(translator, sentence)
     if not tokens:
         raise UserError("the sentence has no word that the model can read")
     table = loaded.retriever.table

@@ -11,7 +11,8 @@ from uvr_nmt.hardware import to_device
 from uvr_nmt.models.inputs import token_batches
 from uvr_nmt.sentences import Engine
 from uvr_nmt.text.sequences import Sequences
-from uvr_nmt.translator import Translator
+from uvr_nmt.translation.spans import SLOT
+from uvr_nmt.translation.translator import Translator
 
 BATCH_TOKENS = 4096
 
@@ -22,6 +23,12 @@ class Seen(NamedTuple):
     gate: np.ndarray  # λ
     change: np.ndarray  # how far fusion moves the state, as a share of its length
     attention: np.ndarray  # [subwords, m]
+
+
+def as_read(translator: Translator, line: str) -> str:
+    """The tokens that the model reads for a raw line."""
+    sentences = translator.preparer.sentences(line)
+    return translator.source.tokenise(" ".join(sentence.text for sentence in sentences))
 
 
 @torch.inference_mode()
@@ -56,7 +63,7 @@ def by_word(translator: Translator, tokens: str, seen: Seen) -> list[dict[str, A
         start = own.stop
         words.append(
             {
-                "text": translator.source.detokenise(word),
+                "text": SLOT.sub("…", translator.source.detokenise(word)),  # for a protected span
                 "gate": float(seen.gate[own].mean()),
                 "attention": seen.attention[own].mean(0).tolist(),
             }

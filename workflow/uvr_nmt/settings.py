@@ -43,8 +43,14 @@ class Section:
 class Tokenising(Section):
     tokeniser: Literal["auto", "moses", "joiner", "none"] = setting(
         "auto",
-        "`auto` is `moses` for the languages that it knows, `none` for those written without "
-        "spaces, and else the reversible `joiner`. `none` suits text that is already tokenised.",
+        "`auto` is the reversible `joiner`. `moses` rewrites punctuation, and is for comparing "
+        "with papers. `none` suits text that is already tokenised.",
+    )
+    letters: str | None = setting(
+        None,
+        "Marks that `joiner` takes for letters, such as `+`. Unset, they are learned from each "
+        "language's training text.",
+        pattern=r"^\S*$",
     )
     lowercase: bool = setting(False, "Lower-case all text. Scores then ignore case.")
     unescape: bool = setting(False, "Undo escapes such as `&quot;`, which an earlier tool left.")
@@ -122,6 +128,11 @@ class Decoding(Section):
     precision: SearchPrecision = setting(
         "auto", "`auto` is the fastest format that the device has. `int8` is for CPUs."
     )
+    safeguards: bool = setting(
+        True,
+        "Split sentences, protect spans and bar loops. With `false` the model is given each line "
+        "as it is, as in the papers.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +169,13 @@ class Training(Section):
     )
     bpe_dropout: float | None = setting(
         None, "The chance that a subword is split in two, anew each epoch.", gt=0, le=0.9
+    )
+    placeholders: float = setting(
+        0.1,
+        "The share of pairs that teach the model to carry protected spans, anew each epoch. "
+        "It applies to supervised training by our own engine.",
+        ge=0,
+        le=1,
     )
     weight_decay: float = setting(0.1, "AdamW's decay, on weight matrices.", ge=0)
     precision: Precision = setting(

@@ -33,13 +33,18 @@ def index(
     """Build DIR/lookup_table.parquet, with one row for each topic and image."""
     from uvr_nmt.corpora.captions import Captions
     from uvr_nmt.model_folder.manifest import MANIFEST
+    from uvr_nmt.text.joiner import learn_letters
+    from uvr_nmt.text.tokenise import learns_letters
     from uvr_nmt.visual.indexing import build_table, topics_of_captions
     from uvr_nmt.visual.table import TopicRules
 
     if (out / MANIFEST).exists():
         raise UserError(f"{out}: is a model folder, whose table must stay as it was in training")
-    rules = TopicRules(language, Tokenising(), w, Topics.min_weight)
-    found = topics_of_captions(Captions(captions, image_ids).read(), captions, rules, stopwords)
+    entries, tokenising = Captions(captions, image_ids).read(), Tokenising()
+    if learns_letters(tokenising, language):
+        tokenising = Tokenising(letters=learn_letters(entry.text for entry in entries))
+    rules = TopicRules(language, tokenising, w, Topics.min_weight)
+    found = topics_of_captions(entries, captions, rules, stopwords)
     table = build_table(found, list(dict.fromkeys(found.images)), rules)
     table.save(out)
     log.info(f"{out}: {table.summary()}")

@@ -20,18 +20,17 @@ def score(
     ] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case.")] = False,
     language: Annotated[
-        str, typer.Option(help="The references' language, if it is written without spaces.")
+        str, typer.Option(help="The references' language, for its spacing and its capitals.")
     ] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score plain, detokenised translations with sacreBLEU's BLEU and chrF."""
     from uvr_nmt.corpora.markup import read_sentences
-    from uvr_nmt.evaluation.scores import bleu_statistics, standard_bleu, standard_scores
+    from uvr_nmt.evaluation.scores import as_scored, bleu_statistics, standard_bleu, standard_scores
     from uvr_nmt.evaluation.significance import compare
-    from uvr_nmt.text.languages import plain
 
     rows = read_aligned(hypotheses, *ref, *filter(None, [baseline]), read=read_sentences)
-    columns = [list(map(plain, column)) for column in zip(*rows, strict=True)]
+    columns = [as_scored(column, lowercase, language) for column in zip(*rows, strict=True)]
     if not columns:
         raise UserError(f"{hypotheses} and its references are empty")
     ours, references = columns[0], columns[1 : 1 + len(ref)]

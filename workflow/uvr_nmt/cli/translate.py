@@ -4,18 +4,18 @@ import gc
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
 from uvr_nmt.cli.streams import BLOCK_LINES, Input, emit, input_blocks
-from uvr_nmt.errors import UserError
+from uvr_nmt.errors import LineError, UserError
 from uvr_nmt.reading import blocks, count_lines, read_aligned, read_lines
 from uvr_nmt.settings import MAX_BEAM, SearchPrecision
 
 if TYPE_CHECKING:
     from uvr_nmt.model_folder.loaded import OwnImages
-    from uvr_nmt.translator import Translator
+    from uvr_nmt.translation.translator import Translator
 
 T = TypeVar("T")
 Models = Annotated[list[Path], typer.Argument(help="A model folder, or several as an ensemble.")]
@@ -51,6 +51,10 @@ def translate(
     length_penalty: Annotated[
         float | None, typer.Option(help="Higher values favour longer translations.")
     ] = None,
+    glossary: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Terms and their required translations, a pair a line."),
+    ] = None,
     precision: Precision = None,
     device: Device = "auto",
 ) -> None:
@@ -59,12 +63,20 @@ def translate(
     Options that are not given are as in the run that made the model.
     """
     translator = load(model_dirs, device, precision, to)
+    options: dict[str, Any] = {"beam": beam, "length_penalty": length_penalty}
+    options["glossary"] = glossary and translator.glossary(glossary)
+    done = 0
     for lines, own in _with_images(input_blocks(input), input, images, photos):
-        if n_best is None:
-            emit(translator.translate(lines, own, beam=beam, length_penalty=length_penalty))
-        else:
-            lists = translator.n_best(lines, n_best, own, beam=beam, length_penalty=length_penalty)
-            emit(json.dumps([t._asdict() for t in best], ensure_ascii=False) for best in lists)
+        try:
+            if n_best is None:
+                emit(translator.translate(lines, own, **options))
+            else:
+                lists = translator.n_best(lines, n_best, own, **options)
+                emit(json.dumps([t._asdict() for t in best], ensure_ascii=False) for best in lists)
+        except LineError as error:
+            where = f"{input or 'standard input'}, line {done + error.number}"
+            raise UserError(f"{where}: {error.cause}") from None
+        done += len(lines)
 
 
 def score_pairs(
@@ -91,7 +103,7 @@ def load(
     folders: list[Path], device: str, precision: SearchPrecision | None, to: str | None
 ) -> "Translator":
     gc.disable()  # importing torch makes a million objects, which each collection would visit
-    from uvr_nmt.translator import Translator
+    from uvr_nmt.translation.translator import Translator
 
     translator = Translator.load(folders, device, precision, to)
     gc.freeze()

@@ -3,13 +3,15 @@
 The model's work is in torch. The bookkeeping is in NumPy, whose calls cost a fraction of torch's.
 """
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from uvr_nmt.decoding.loops import RepeatLimits, looping_tokens
 from uvr_nmt.text.special import EOS, UNK
 
 
@@ -35,11 +37,13 @@ def beam_search(
     length_penalty: float,
     scored: bool = True,
     writes_unknown: bool = False,
+    repeat_limits: Sequence[RepeatLimits] = (),
 ) -> list[list[Hypothesis]]:
     """Up to `beam` hypotheses for each of the [B] start tokens, best first.
 
     `step` takes tokens [B, hypotheses] and gives logits [B × hypotheses, vocabulary], a few rows at
     a time. If the scores will not be read, `scored=False` spares a beam of 1 the softmax.
+    With `repeat_limits` for each sentence, no hypothesis runs into a loop.
     """
     first_word = UNK if writes_unknown else UNK + 1  # the tokens before it are the specials
     results: list[list[Hypothesis]] = [[] for _ in range(len(start))]
@@ -51,11 +55,16 @@ def beam_search(
     while True:
         length, each = paths.shape[2], np.arange(len(sentences))[:, None]
         logits = step(paths[..., -1], state)
-        parts = (_options(part, beam, first_word, scored or beam > 1) for part in logits)
+        barred = list(looping_tokens(paths, repeat_limits)) if repeat_limits else []
+        # Spare options take the place of the barred ones.
+        k = beam + max(Counter(place[:2] for place in barred).values(), default=0)
+        parts = (_options(part, k, first_word, scored or beam > 1) for part in logits)
         words, tokens, eos = (
             np.concatenate(part).reshape(*scores.shape, -1) for part in zip(*parts, strict=True)
         )
-        words = (words + scores[..., None]).reshape(len(each), -1)  # [B, hypotheses × beam]
+        for row, parent, token in barred:
+            words[row, parent, tokens[row, parent] == token] = -np.inf
+        words = (words + scores[..., None]).reshape(len(each), -1)  # [B, hypotheses × k]
         words[max_lengths < length] = -np.inf
         ends = eos[..., 0] + scores
 
@@ -71,7 +80,7 @@ def beam_search(
                     )
 
         kept = np.argsort(-words, kind="stable")[:, :beam]
-        scores, parents = words[each, kept], kept // beam
+        scores, parents = words[each, kept], kept // k
         tokens = tokens.reshape(len(each), -1)[each, kept]
         paths = np.concatenate([paths[each, parents], tokens[..., None]], 2)
 
@@ -85,6 +94,7 @@ def beam_search(
             state.select(rows, parents[rows])
             sentences, wanted, max_lengths = sentences[rows], wanted[rows], max_lengths[rows]
             paths, scores = paths[rows], scores[rows]
+            repeat_limits = repeat_limits and [repeat_limits[row] for row in rows.tolist()]
 
 
 def _options(

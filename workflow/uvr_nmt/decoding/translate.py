@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from uvr_nmt.decoding.ensemble import Ensemble, Member, step
+from uvr_nmt.decoding.loops import RepeatLimits
 from uvr_nmt.decoding.search import Hypothesis, beam_search
 from uvr_nmt.hardware import side_by_side, to_device
 from uvr_nmt.models.inputs import token_batches
@@ -41,6 +42,7 @@ def translate_ids(
 
     @torch.inference_mode()
     def search(rows: np.ndarray) -> list[list[Hypothesis]]:
+        guarded = sources.take(rows).tolist() if settings.safeguards else []
         return beam_search(
             step,
             Ensemble(members, sources.padded(rows), rows),
@@ -50,6 +52,7 @@ def translate_ids(
             settings.length_penalty,
             request.scored,
             request.writes_unknown,
+            list(map(RepeatLimits.of, guarded)),
         )
 
     lengths = sources.lengths()

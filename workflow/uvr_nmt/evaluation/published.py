@@ -86,7 +86,8 @@ def differences(corpus: str, recipe: Recipe) -> list[str]:
     length = training.max_epochs, training.max_updates, training.batch_tokens * training.accumulate
     as_trained = length == (None, 10_000 if captions else 200_000, 4 * 4096)
     as_trained &= (training.schedule, training.warmup) == ("inverse_sqrt", 8000)
-    as_trained &= training.optimiser != "muon" and not (training.r_drop or training.bpe_dropout)
+    as_trained &= training.optimiser != "muon"
+    as_trained &= not (training.r_drop or training.bpe_dropout or training.placeholders)
     retrieves, sees = recipe.image_source == "retrieved", recipe.image_source != "none"
     found = {
         "other corpus": whole not in CORPORA,
@@ -96,6 +97,7 @@ def differences(corpus: str, recipe: Recipe) -> list[str]:
         "tiny model": model.size == "tiny",
         "other shape": not shape,
         "pre-norm": model.norm == "pre",
+        "other tokeniser": recipe.tokenising.tokeniser != "moses",
         "other vocabulary": recipe.bpe.merges != (10_000 if captions else 40_000),
         "other training": not as_trained or recipe.start_from,
         "other photos": retrieves and not set(recipe.images) <= {"multi30k", "coco-train2014"},

@@ -1,18 +1,21 @@
 """A model folder's weights and vocabularies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save
 
-from uvr_nmt.atomic import write_bytes, write_lines
+from uvr_nmt.atomic import write_bytes, write_json, write_lines
 from uvr_nmt.formats import read_versioned
 from uvr_nmt.model_folder.manifest import CURVE, FORMAT, MANIFEST, WEIGHTS, Language, Manifest
 from uvr_nmt.models.kinds import new_model
 from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.reading import read_json
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.profile import SourceProfile
 from uvr_nmt.text.special import EOS
 from uvr_nmt.text.tokenise import settle
 from uvr_nmt.text.vocabularies import KINDS, kind_name
@@ -34,13 +37,24 @@ def describe_languages(
     joint = len({tuple(codec.pieces) for codec in codecs.values()}) == 1
     return {
         code: Language(
-            settle(settings, code),
+            settle(settings),
             EOS,
             "subwords" if joint else f"subwords-{code}",
             kind_name(codec),
         )
         for (code, codec), settings in zip(codecs.items(), tokenising, strict=False)
     }
+
+
+def save_profile(folder: Path, language: str, profile: SourceProfile) -> None:
+    write_json(folder / f"profile-{language}.json", asdict(profile))
+
+
+def load_profile(folder: Path, manifest: Manifest, language: str, codec: Codec) -> SourceProfile:
+    if language not in manifest.profiles:
+        return SourceProfile.of_vocabulary(codec, language)
+    with read_versioned(folder / MANIFEST, FORMAT, "model"):
+        return SourceProfile(**read_json(folder / f"profile-{language}.json"))
 
 
 def write_curve(folder: Path, curve: Sequence[Mapping[str, float]]) -> None:

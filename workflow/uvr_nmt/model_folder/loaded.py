@@ -12,7 +12,7 @@ import torch
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_dtype
-from uvr_nmt.model_folder.contents import load_codecs, load_model
+from uvr_nmt.model_folder.contents import load_codecs, load_model, load_profile
 from uvr_nmt.model_folder.manifest import FEATURES, RESNET, Manifest
 from uvr_nmt.models.inference import for_inference
 from uvr_nmt.models.inputs import SentenceImages
@@ -36,6 +36,8 @@ class LoadedModel:
             model = model.turned()
         self.model = for_inference(model, precision or self.manifest.decoding.precision)
         self.codecs = load_codecs(folder, self.manifest)
+        source = self.direction[0]
+        self.profile = load_profile(folder, self.manifest, source, self.codecs[source])
         if self.manifest.retrieval:
             # Imported here, as ResNet is below, so that a text model starts without them.
             from uvr_nmt.visual.retrieval import Retriever
@@ -47,10 +49,14 @@ class LoadedModel:
             if self._features.shape != shape:
                 raise UserError(f"{folder}: this model is damaged ({FEATURES} is not {shape})")
 
-    def member(self, tokenised: list[str], own: OwnImages | None) -> Member:
-        """The model, with the images that it reads for those sentences."""
+    def member(self, tokenised: list[str], own: OwnImages | None, lines: Sequence[int]) -> Member:
+        """The model, with the images that it reads for those sentences.
+
+        `lines` has the number of sentences in each line, for `own` has one image for each line.
+        """
         if self.manifest.image_source == "own":
-            return Member(self.model, self._own_images(own, len(tokenised)))
+            rows = np.repeat(np.arange(len(lines)), lines).tolist()
+            return Member(self.model, self._own_images(own, len(lines))).for_rows(rows)
         if self.manifest.retrieval:
             ids = self.retriever.retrieve(tokenised).images
             return Member(self.model, SentenceImages(ids, self._features))

@@ -1,6 +1,6 @@
 """`model.json`, which says what a model folder holds. Reading it needs no torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from uvr_nmt.formats import read_versioned
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.settings import Decoding, ImageSource, Retrieval, Tokenising
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "model.safetensors"
 FEATURES, RESNET = "image_features.npy", "resnet50.safetensors"
 CURVE, PHOTO_FOLDERS = "learning_curve.tsv", "photo_folders.json"
@@ -38,6 +38,8 @@ class Manifest:
     decoding: Decoding  # what `Translator` does unless told otherwise
     training: dict[str, Any]  # a record for people; translation never reads it
     longest_source: int = LONGEST_SOURCE  # subwords; a longer line is translated in parts
+    placeholders: bool = False  # whether it was taught to carry them
+    profiles: list[str] = field(default_factory=list)  # the languages that have one stored
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -55,6 +57,8 @@ class Manifest:
                 decoding=Decoding(**stored["decoding"]),
                 training=stored["training"],
                 longest_source=max(2, stored.get("longest_source", LONGEST_SOURCE)),
+                placeholders=stored.get("placeholders", False),
+                profiles=stored.get("profiles", []),
             )
 
     def save(self, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from uvr_nmt.plan.jobs import File, Job
 from uvr_nmt.plan.workspace import Plan
@@ -55,7 +56,7 @@ def plan_results(plan: Plan, name: str, trained: Trained, recipe: Recipe) -> Ite
         place, text = f"{name}/{test.file}", job / "hypotheses.txt"
         published = plan.results / "translations" / f"{place}.txt"
         plan.deliver("publish_translation", place, published, file=text)
-        yield from plan_scores(plan, job, test, model, recipe)
+        yield from plan_scores(plan, job, test, model)
 
 
 def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -> Job:
@@ -74,14 +75,14 @@ def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -
 
 
 def plan_scores(
-    plan: Plan, translation: Job, test: Test, model: File | None, recipe: Recipe
+    plan: Plan, translation: Job, test: Test, made_by: File | dict[str, Any]
 ) -> Iterator[Scored]:
     """Published Romanian scores are often on text without its diacritics, so that is given too."""
     for suffix in ("", "-no-diacritics") if base_code(test.to) == "ro" else ("",):
         score = plan.add(
             "score",
             translation.out.name.rsplit("-", 2)[0] + suffix,
-            made_by=model or recipe.tokenising,
+            made_by=made_by,
             language=test.to,
             hypotheses=translation / "hypotheses.txt",
             hypothesis_tokens=translation / "tokens.txt",

@@ -8,7 +8,7 @@ from uvr_nmt.corpora import catalog, sources
 from uvr_nmt.errors import UserError
 from uvr_nmt.plan.jobs import File
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Collection, Photos, Recipe, Tokenising
+from uvr_nmt.settings import Collection, Photos, Recipe
 from uvr_nmt.text.languages import base_code
 
 TABLE = ("lookup.json", "lookup_table.parquet", "lookup_topics.parquet", "lookup_images.parquet")
@@ -33,7 +33,7 @@ def plan_table(
     plan: Plan,
     language: str,
     recipe: Recipe,
-    tokenising: Tokenising,
+    tokenising: dict[str, Any],
     subwords: File,
     held_out: list[File],
 ) -> tuple[File, PhotoSet]:

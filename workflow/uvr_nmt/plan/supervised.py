@@ -15,6 +15,7 @@ from uvr_nmt.plan.text import parallel_text
 from uvr_nmt.plan.workspace import Plan
 from uvr_nmt.settings import Corpus, Probe, Recipe, Retrieval, Split
 from uvr_nmt.text.languages import is_unspaced
+from uvr_nmt.text.tokenise import learns_letters
 
 SYSTEM_LABELS = {"none": "text", "retrieved": "vr", "own": "mmt"}
 
@@ -45,7 +46,7 @@ class Supervised:
         self.training = part("train", corpus.train, "train")
         self.dev = part("dev", corpus.dev or corpus.train, "dev")
         self.tests = [part(name, split, "test") for name, split in corpus.tests.items()]
-        self.tokenising = [recipe.tokenising] * 2
+        self.tokenising: list[dict[str, Any]]  # the fields of each language's `TokeniserSpec`
         self.subwords = self._inherit_subwords() if recipe.start_from else self._learn_subwords()
         self.table, self.collection = None, None
         if recipe.image_source == "retrieved":
@@ -56,6 +57,8 @@ class Supervised:
     def train(self, scored: Sequence[str], probes: Sequence[Probe]) -> Trained:
         plan, recipe, seed = self.plan, self.recipe, self.seed
         label = f"{self.pair}-{SYSTEM_LABELS[recipe.image_source]}-seed{seed}"
+        if recipe.engine == "fairseq":  # it reads the pairs as they are
+            recipe = replace(recipe, training=replace(recipe.training, placeholders=0))
         own = self._own_photos(self.training) if recipe.image_source == "own" else None
         job = {
             "languages": self.languages,
@@ -130,10 +133,18 @@ class Supervised:
         if self.recipe.engine == "fairseq" and settings.tool == "sentencepiece":
             raise UserError("engine: fairseq cannot honour SentencePiece subwords")
         self._check_bpe_dropout(joint_bpe=settings.tool == "subword-nmt")
+        self.tokenising = [self._learn_letters(side) for side in (0, 1)]
         text = self._tokenise(self.training)
         texts = [text / "source.txt", text / "target.txt"]
         job = self.plan.add("bpe", self.pair, texts=texts, settings=settings)
         return [job.folder("vocabulary.txt")] * 2
+
+    def _learn_letters(self, side: int) -> dict[str, Any]:
+        settings = self.recipe.tokenising
+        if not learns_letters(settings, self.languages[side]):
+            return {"settings": settings}
+        job = self.plan.add("letters", self.pair, text=self.training.text | {"part": "all"})
+        return {"settings": settings, "letters": job / ("source.txt", "target.txt")[side]}
 
     def _inherit_subwords(self) -> list[File]:
         assert self.recipe.start_from
@@ -146,7 +157,7 @@ class Supervised:
             raise UserError(f"start_from: {folder} reads images, so it cannot start a text system")
         languages = [manifest.languages[code] for code in self.languages]
         self._check_bpe_dropout({(x.subwords, x.codec) for x in languages} == {("subwords", "bpe")})
-        self.tokenising = [language.tokenising for language in languages]
+        self.tokenising = [{"settings": language.tokenising} for language in languages]
         return [self.plan.file(folder / language.subwords) for language in languages]
 
     def _check_bpe_dropout(self, joint_bpe: bool) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.plan.evaluation import Scored, Test, Trained, plan_scores, plan_translation
@@ -27,7 +28,11 @@ class Monolingual:
                 f"unsupervised translation needs words, and `{unspaced[0]}` has no spaces between "
                 "them. Segment the text, and give its language a code such as `zh2`."
             )
-        self.texts = [self._text(side).folder(*TEXT) for side in (0, 1)]
+        texts = [self._text(side) for side in (0, 1)]
+        self.texts = [job.folder(*TEXT) for job in texts]
+        self.tokenising = [  # the fields of each language's `TokeniserSpec`
+            {"settings": recipe.tokenising, "letters": job / "letters.txt"} for job in texts
+        ]
         job = plan.add(
             "lexicon",
             self.pair,
@@ -53,7 +58,7 @@ class Monolingual:
             label,
             {"device": self.plan.config.device},
             languages=self.languages,
-            tokenising=recipe.tokenising,
+            tokenising=self.tokenising,
             texts=self.texts,
             lexicon=self.lexicon,
             teacher=self.teacher,
@@ -71,7 +76,7 @@ class Monolingual:
             {"teacher": self.teacher} if recipe.lexicon.teacher == "statistical" else {}
         )
         for test in trained.tests:
-            translations: dict[str, tuple[Job, File | None]] = {}
+            translations: dict[str, tuple[Job, File | dict[str, Any]]] = {}
             for name, teacher in teachers.items():
                 job = plan.add(
                     "translate_words",
@@ -80,11 +85,11 @@ class Monolingual:
                     lexicon=self.lexicon,
                     teacher=teacher,
                     languages=self.languages,
-                    tokenising=recipe.tokenising,
+                    tokenising=self.tokenising,
                     to=test.to,
                     sources=test.sources,
                 )
-                translations[name] = job, None
+                translations[name] = job, self.tokenising[self.languages.index(test.to)]
             for number in range(1, recipe.unsupervised.iterations + 1):
                 name, model = f"iteration{number}", trained.model
                 model = replace(
@@ -93,7 +98,7 @@ class Monolingual:
                 each = replace(trained, label=f"{trained.label}-{name}", model=model)
                 translations[name] = plan_translation(plan, each, test, recipe), model
             for name, (job, made_by) in translations.items():
-                for score in plan_scores(plan, job, test, made_by, recipe):
+                for score in plan_scores(plan, job, test, made_by):
                     yield f"+{name}", score
 
     def _text(self, side: int) -> Job:
@@ -159,7 +164,7 @@ class Monolingual:
                     "tokenise",
                     f"{source}-{to}-{name}",
                     text=text,
-                    tokenising=[self.recipe.tokenising] * 2,
+                    tokenising=self.tokenising[::-1] if turned else self.tokenising,
                     present=None,
                     cleaning=None,
                     may_be_empty=False,

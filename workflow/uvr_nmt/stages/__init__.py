@@ -6,7 +6,7 @@ MODULES = {
     for module, stages in {
         "sources": ("fetch", "demo"),
         "checks": ("check",),
-        "text": ("tokenise", "bpe", "binarise"),
+        "text": ("letters", "tokenise", "bpe", "binarise"),
         "photos": ("photos", "own_photos", "join_captions"),
         "features": ("resnet", "features"),
         "arrays": ("import_features", "join_features", "control_features"),

@@ -22,7 +22,7 @@ from uvr_nmt.stages.supervised import Prepared, SupervisedJob
 from uvr_nmt.stages.translation import OwnPhotos, write_translation
 from uvr_nmt.training.batches import ShuffledBatches
 from uvr_nmt.training.schedule import Schedule
-from uvr_nmt.translator import Translator
+from uvr_nmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from uvr_nmt.atomic import write_json
-from uvr_nmt.inspection import Seen, by_word, look
+from uvr_nmt.inspection import Seen, as_read, by_word, look
 from uvr_nmt.reading import read_lines
 from uvr_nmt.stages.translation import OwnPhotos
-from uvr_nmt.translator import Translator
+from uvr_nmt.translation.translator import Translator
 
 SAMPLES, SAMPLE_WORDS, SAMPLE_PHOTOS = 4, 40, 5
 
@@ -25,7 +25,7 @@ class NamedPhotos(OwnPhotos):
 
 def inspect(out: Path, model: Path, sources: Path, own_images: NamedPhotos | None) -> None:
     translator = Translator.load(model, "cpu", "fp32")
-    sentences = [translator.prepare(line)[0] for line in read_lines(sources)]
+    sentences = [as_read(translator, line) for line in read_lines(sources)]
     (member,) = translator.members(sentences, own_images.open() if own_images else None)
     assert member.images is not None
     ids = member.images.ids

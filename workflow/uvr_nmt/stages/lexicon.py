@@ -11,12 +11,12 @@ from scipy import sparse
 from uvr_nmt.atomic import replacing, write_lines
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import count_lines, read_lines
-from uvr_nmt.settings import Alignment, Tokenising
+from uvr_nmt.settings import Alignment
 from uvr_nmt.stages.monolingual import spellings
-from uvr_nmt.text.carrying import fill_unknown
 from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.sequences import Sequences, write_sequences
-from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
+from uvr_nmt.text.unknown_words import fill_unknown
 from uvr_nmt.unsupervised import alignment
 from uvr_nmt.unsupervised.lexicon import Language, Lexicon, nearest_words, refine
 from uvr_nmt.unsupervised.teacher import Teacher
@@ -100,7 +100,7 @@ def translate_words(
     lexicon: Path,
     teacher: Path | None,
     languages: tuple[str, str],
-    tokenising: Tokenising,
+    tokenising: tuple[TokeniserSpec, TokeniserSpec],
     to: str,
     sources: Path,
 ) -> None:
@@ -108,7 +108,8 @@ def translate_words(
     sides, lexicons = open_lexicon(texts, lexicon)
     side = 1 - languages.index(to)
     source, target = sides[side].codec, sides[1 - side].codec
-    lines = list(map(Tokeniser(languages[side], tokenising).tokenise, read_lines(sources)))
+    tokenisers = [Tokeniser(code, x.load()) for code, x in zip(languages, tokenising, strict=True)]
+    lines = list(map(tokenisers[side].tokenise, read_lines(sources)))
     text = Sequences.of(list(map(source.encode, lines)))
     if teacher:
         found = Teacher(sides, sparse.load_npz(teacher / "links.npz")).translate(side, text)
@@ -119,7 +120,7 @@ def translate_words(
         for ids, line in zip(found.tolist(), lines, strict=True)
     ]
     write_lines(out / "tokens.txt", tokens)
-    write_lines(out / "hypotheses.txt", map(Tokeniser(to, tokenising).detokenise, tokens))
+    write_lines(out / "hypotheses.txt", map(tokenisers[1 - side].detokenise, tokens))
 
 
 def open_lexicon(texts: tuple[Path, Path], path: Path) -> tuple[list[Language], list[Lexicon]]:

@@ -3,9 +3,9 @@
 import html
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,11 @@ from uvr_nmt.errors import UserError
 from uvr_nmt.parallel import in_processes
 from uvr_nmt.reading import blocks, count_lines, read_lines
 from uvr_nmt.settings import Tokenising
-from uvr_nmt.stages.text import BLOCK, count_tokens, encode_file
+from uvr_nmt.stages.text import BLOCK, LETTERS_SAMPLE, count_tokens, encode_file
 from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.joiner import learn_letters
 from uvr_nmt.text.sequences import write_sequences
-from uvr_nmt.text.tokenise import tokeniser_for
+from uvr_nmt.text.tokenise import learns_letters, tokeniser_for
 from uvr_nmt.unsupervised.vectors import read_vectors, train_vectors
 
 FEWEST_SENTENCES, FEWEST_WORDS = 1000, 100
@@ -71,6 +72,10 @@ def monolingual(
         sentences, photos = half.read()
         write_lines(out / "photos.txt", photos)
         lines, name = iter(sentences), f"the `{language}` half of {half.text}"
+    if learns_letters(tokenising, language):
+        first = list(islice(lines, LETTERS_SAMPLE))
+        tokenising, lines = replace(tokenising, letters=learn_letters(first)), chain(first, lines)
+    write_lines(out / "letters.txt", tokenising.letters or "")
     work = partial(tokenise_lines, language, tokenising)
     tokenised = chain.from_iterable(in_processes(work, blocks(lines, BLOCK)))
     write_lines(out / "all.txt", (x for x in tokenised if x and x.count(" ") < max_words))

@@ -21,16 +21,17 @@ from uvr_nmt.evaluation.scores import (
 from uvr_nmt.evaluation.table import write_scores
 from uvr_nmt.model_folder.manifest import PHOTO_FOLDERS, Manifest
 from uvr_nmt.reading import count_lines, read_json, read_lines
-from uvr_nmt.settings import Decoding, Tokenising
+from uvr_nmt.settings import Decoding
+from uvr_nmt.text.joiner import bare_tokens
 from uvr_nmt.text.languages import plain
-from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
 
 log = logging.getLogger(__name__)
 
 
 def score(
     out: Path,
-    made_by: Path | Tokenising,
+    made_by: Path | TokeniserSpec,
     language: str,
     hypotheses: Path,
     hypothesis_tokens: Path,
@@ -43,7 +44,7 @@ def score(
         manifest = Manifest.load(made_by)
         tokeniser = Tokeniser(language, manifest.languages[language].tokenising)
     else:
-        tokeniser = Tokeniser(language, made_by)
+        tokeniser = Tokeniser(language, made_by.load())
     parameters = manifest.parameters if isinstance(made_by, Path) else 0
 
     total = count_lines(hypotheses)
@@ -53,10 +54,13 @@ def score(
         kept = map(list(lines).__getitem__, chosen)
         return [plain(x).translate(ROMANIAN_DIACRITICS) if strip_diacritics else x for x in kept]
 
-    text, tokens = read(read_lines(hypotheses)), read(read_lines(hypothesis_tokens))
+    text, tokens = (
+        read(read_lines(hypotheses)),
+        read(map(bare_tokens, read_lines(hypothesis_tokens))),
+    )
     wanted = list(zip(*map(json.loads, read_lines(references)), strict=True))
     result: dict[str, Any] = {"sentences": len(text), "parameters": parameters}
-    wanted_tokens = [read(map(tokeniser.tokenise, lines)) for lines in wanted]
+    wanted_tokens = [read(bare_tokens(tokeniser.tokenise(x)) for x in lines) for lines in wanted]
     found = bleu_statistics(token_bleu(language), tokens, *wanted_tokens)
     statistics = np.zeros((total, found.shape[1]), found.dtype)  # so that any two pair row by row
     statistics[chosen] = found

@@ -13,7 +13,8 @@ from uvr_nmt.corpora.captions import Captions, photo_id, read_image_names
 from uvr_nmt.errors import UserError
 from uvr_nmt.progress import progress
 from uvr_nmt.reading import blocks, count_lines, read_lines
-from uvr_nmt.settings import Retrieval, Tokenising
+from uvr_nmt.settings import Retrieval
+from uvr_nmt.text.tokenise import TokeniserSpec
 from uvr_nmt.text.vocabularies import load_codec
 from uvr_nmt.visual.indexing import CaptionTopics, build_table, topics_of_captions
 from uvr_nmt.visual.retrieval import Retriever
@@ -27,14 +28,14 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Rules:
     language: str
-    tokenising: Tokenising
+    tokenising: TokeniserSpec
     w: int
     min_weight: float | None
     subwords: Path | None
 
     def load(self) -> TopicRules:
         subwords = load_codec(self.subwords) if self.subwords else None
-        return TopicRules(self.language, self.tokenising, self.w, self.min_weight, subwords)
+        return TopicRules(self.language, self.tokenising.load(), self.w, self.min_weight, subwords)
 
 
 def topics(

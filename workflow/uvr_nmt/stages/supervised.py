@@ -12,7 +12,14 @@ import torch
 
 from uvr_nmt.atomic import replacing
 from uvr_nmt.errors import UserError
-from uvr_nmt.model_folder.contents import describe_languages, load_model, save_model, write_curve
+from uvr_nmt.model_folder.contents import (
+    describe_languages,
+    load_model,
+    load_profile,
+    save_model,
+    save_profile,
+    write_curve,
+)
 from uvr_nmt.model_folder.manifest import FEATURES, RESNET, Manifest, longest_source
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.inputs import SentenceImages
@@ -20,10 +27,12 @@ from uvr_nmt.models.kinds import new_model
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.provenance import environment
 from uvr_nmt.sentences import Vocabularies
-from uvr_nmt.settings import Decoding, Fusion, ImageSource, Model, Retrieval, Tokenising, Training
+from uvr_nmt.settings import Decoding, Fusion, ImageSource, Model, Retrieval, Training
 from uvr_nmt.stages import RECORD
+from uvr_nmt.text.profile import PROFILE_SAMPLE, SourceProfile
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS
+from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
 from uvr_nmt.text.vocabularies import load_codec
 from uvr_nmt.training.batches import Pairs
 
@@ -49,7 +58,7 @@ class Prepared:
 @dataclass(frozen=True)
 class SupervisedJob:
     languages: tuple[str, str]
-    tokenising: tuple[Tokenising, Tokenising]
+    tokenising: tuple[TokeniserSpec, TokeniserSpec]
     subwords: tuple[Path, Path]
     train: Prepared
     dev: Prepared
@@ -70,6 +79,11 @@ class SupervisedJob:
         if self.start_from:
             longest = max(longest, Manifest.load(self.start_from).longest_source)
         return Vocabularies(codecs[self.subwords[0]], codecs[self.subwords[1]], longest)
+
+    @property
+    def teaches_placeholders(self) -> bool:
+        """A model that is fine-tuned may have a vocabulary without them."""
+        return bool(self.settings.placeholders and self.vocabularies.target.has_placeholders)
 
     def first_model(self) -> Seq2Seq:
         torch.manual_seed(self.seed)
@@ -98,28 +112,44 @@ class SupervisedJob:
         """Write `out/model`. An earlier one stays until this one is whole."""
         codecs = dict(zip(self.languages, self.vocabularies[:2], strict=True))
         origin = f"seed {self.seed}"  # of the first weights
+        profile, placeholders = self._profile(), self.teaches_placeholders
         if self.start_from:
-            origin = Manifest.load(self.start_from).training.get("origin", "")
+            parent, source = Manifest.load(self.start_from), self.languages[0]
+            origin = parent.training.get("origin", "")
+            profile = profile.after(load_profile(self.start_from, parent, source, codecs[source]))
+            placeholders |= parent.placeholders
         record |= {"job": out.name, "seed": self.seed, "origin": origin}
         manifest = Manifest(
             architecture=model.architecture,
             parameters=model.count_parameters(),
-            languages=describe_languages(codecs, self.tokenising),
+            languages=describe_languages(codecs, [x.load() for x in self.tokenising]),
             directions=[self.languages],
             image_source=self.image_source,
             retrieval=self.retrieval,
             decoding=Decoding(),
             training=record | {"settings": asdict(self.settings), **environment()},
             longest_source=self.vocabularies.longest_source,
+            placeholders=placeholders,
+            profiles=[self.languages[0]],
         )
         with replacing(out / "model") as folder:
             if self.table and self.train.features:
                 shutil.copytree(self.table, folder, ignore=shutil.ignore_patterns(".*", RECORD))
                 shutil.copyfile(self.train.features, folder / FEATURES)
             save_model(folder, manifest, model, codecs)
+            save_profile(folder, self.languages[0], profile)
             write_curve(folder, curve)
             if self.resnet:
                 shutil.copyfile(self.resnet, folder / RESNET)
+
+    def _profile(self) -> SourceProfile:
+        pairs = self.train.open()
+        sources, targets = (
+            list(map(codec.decode, text.sample(PROFILE_SAMPLE).tolist()))
+            for codec, text in zip(self.vocabularies[:2], (pairs.source, pairs.target), strict=True)
+        )
+        tokeniser = Tokeniser(self.languages[0], self.tokenising[0].load())
+        return SourceProfile.learn(tokeniser, sources, targets, paired=True)
 
     def _inherit(self, folder: Path, wanted: Architecture) -> tuple[Architecture, dict[str, Any]]:
         """The stored shape and weights, with this job's images, and its dropout if it sets any."""

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from uvr_nmt.atomic import replacing, write_json
+from uvr_nmt.atomic import replacing, write_json, write_lines
 from uvr_nmt.corpora.clean import count_words, reason_to_drop
 from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
@@ -20,21 +20,32 @@ from uvr_nmt.reading import blocks, count_lines, read_lines
 from uvr_nmt.settings import Bpe, Cleaning, Tokenising
 from uvr_nmt.text import pieces
 from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.joiner import learn_letters
 from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences, write_sequences
 from uvr_nmt.text.subwords import Subwords
-from uvr_nmt.text.tokenise import tokeniser_for
+from uvr_nmt.text.tokenise import TokeniserSpec, tokeniser_for
 from uvr_nmt.text.vocabularies import load_codec
 
-BLOCK = 5000  # lines
+BLOCK, LETTERS_SAMPLE = 5000, 50_000  # lines
 
 log = logging.getLogger(__name__)
+
+
+def letters(out: Path, text: ParallelText) -> None:
+    """Find the marks that each language spells with, such as Wixarika's `+`."""
+    pairs = [(pair.source, pair.targets[0]) for pair in islice(text.pairs(), LETTERS_SAMPLE)]
+    for side, name in enumerate(("source.txt", "target.txt")):
+        found = learn_letters(pair[side] for pair in pairs)
+        write_lines(out / name, found)
+        if found:
+            log.info(f"in `{text.languages[side]}`, these are letters: {' '.join(found)}")
 
 
 def tokenise(
     out: Path,
     text: ParallelText,
-    tokenising: tuple[Tokenising, Tokenising],
+    tokenising: tuple[TokeniserSpec, TokeniserSpec],
     present: Path | None,
     cleaning: Cleaning | None,
     may_be_empty: bool,
@@ -48,7 +59,7 @@ def tokenise(
         raise UserError(f"{text} {'are' if text.source else 'is'} empty")
     photos = set(read_lines(present)) if present else None
     counts = Counter({"read": 0, "kept": 0})
-    work = partial(tokenise_block, text.languages, tokenising, cleaning)
+    work = partial(tokenise_block, text.languages, [x.load() for x in tokenising], cleaning)
 
     with ExitStack() as stack, progress(out.name, total) as report:
 
@@ -83,7 +94,7 @@ def tokenise(
 
 def tokenise_block(
     languages: tuple[str, str],
-    settings: tuple[Tokenising, Tokenising],
+    settings: list[Tokenising],
     cleaning: Cleaning | None,
     pairs: list[tuple],
 ) -> list[tuple]:

@@ -20,9 +20,10 @@ from uvr_nmt.progress import progress
 from uvr_nmt.sentences import translate_sentences
 from uvr_nmt.settings import Decoding
 from uvr_nmt.stages.supervised import SupervisedJob
+from uvr_nmt.text.placeholders import PlaceholderNoise, Side
 from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.training import loop
-from uvr_nmt.training.batches import Prefetching, ShuffledBatches
+from uvr_nmt.training.batches import Augmentation, Prefetching, ShuffledBatches
 from uvr_nmt.training.bpe_dropout import BpeDropout
 from uvr_nmt.training.checkpoints import Checkpoints
 from uvr_nmt.training.objective import mean_loss, supervised
@@ -43,7 +44,7 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
 
     with join_team(where) as team:
         size = settings.batch_tokens, settings.accumulate
-        batches = ShuffledBatches(pairs, *size, job.seed, where, team, _bpe_dropout(job))
+        batches = ShuffledBatches(pairs, *size, job.seed, where, team, _augmentations(job))
         schedule = Schedule.of(settings, job.shape, batches.updates_per_epoch, bool(job.start_from))
         # Linear decay depends on where it ends, so no other length of run can use its state.
         course = f"state-{lineage}-{schedule.warmup}-{schedule.optimiser}"
@@ -85,12 +86,19 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
             shutil.rmtree(checkpoints.folder)
 
 
-def _bpe_dropout(job: SupervisedJob) -> BpeDropout | None:
-    if not job.settings.bpe_dropout:
-        return None
-    joint = job.vocabularies.target
-    assert isinstance(joint, Subwords)
-    return BpeDropout(np.array(joint.halves(), np.int32), job.settings.bpe_dropout)
+def _augmentations(job: SupervisedJob) -> list[Augmentation]:
+    augmentations: list[Augmentation] = []
+    if job.teaches_placeholders:
+        source, target = map(Side, job.vocabularies[:2], job.languages)
+        pairs, share = job.train.open(), job.settings.placeholders
+        texts = pairs.source, pairs.target
+        augmentations.append(PlaceholderNoise.learn(source, target, texts, share))
+    if job.settings.bpe_dropout:
+        joint = job.vocabularies.target
+        assert isinstance(joint, Subwords)
+        halves = np.array(joint.halves(), np.int32)
+        augmentations.append(BpeDropout(halves, job.settings.bpe_dropout))
+    return augmentations
 
 
 def _go_on_from_shorter(out: Path, family: str, schedule: Schedule, own: Checkpoints) -> None:
@@ -105,7 +113,8 @@ def _go_on_from_shorter(out: Path, family: str, schedule: Schedule, own: Checkpo
 
 def _validate(job: SupervisedJob, model: Seq2Seq) -> dict[str, float]:
     dev, target = job.dev.open(), job.vocabularies.target
-    request = Request(Decoding(beam=job.settings.validation_beam), writes_unknown=target.is_closed)
+    decoding = Decoding(beam=job.settings.validation_beam, safeguards=False)
+    request = Request(decoding, writes_unknown=target.is_closed)
     members = [Member(model, dev.images)]
     found = translate_sentences(members, job.vocabularies, dev.source.tolist(), request)
     references = [target.decode(ids) for ids in dev.target.tolist()]

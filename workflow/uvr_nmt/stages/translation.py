@@ -12,7 +12,7 @@ from uvr_nmt.models.inputs import SentenceImages
 from uvr_nmt.progress import progress
 from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Decoding
-from uvr_nmt.translator import Translator
+from uvr_nmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,12 @@ def write_translation(
         found = translator.search(
             lines, images, settings, on_progress=lambda share: report(int(share * len(lines)))
         )
-    tokens = [best.text for (best,) in found]
+    # The papers score the model's own tokens, which Moses may not find again in the text.
+    target = translator.target
+    tokens = (
+        best.tokens if target.detokenise(best.tokens) == best.text else target.tokenise(best.text)
+        for (best,) in found
+    )
     write_lines(out / "tokens.txt", tokens)
-    write_lines(out / "hypotheses.txt", map(translator.target.detokenise, tokens))
-    log.info(f"{len(tokens):,} sentences, with a beam of {settings.beam}")
+    write_lines(out / "hypotheses.txt", (best.text for (best,) in found))
+    log.info(f"{len(lines):,} sentences, with a beam of {settings.beam}")

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from dataclasses import asdict, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,19 @@ import torch
 from uvr_nmt.atomic import replacing, write_json
 from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_device, pick_dtype, tune_memory
-from uvr_nmt.model_folder.contents import describe_languages, save_model, write_curve
+from uvr_nmt.model_folder.contents import describe_languages, save_model, save_profile, write_curve
 from uvr_nmt.model_folder.manifest import ROUND_TRIP, Manifest, longest_source
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.kinds import new_model
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.progress import progress
 from uvr_nmt.provenance import environment
-from uvr_nmt.settings import UNSUPERVISED_RATE, Decoding, Model, Tokenising, Training, Unsupervised
+from uvr_nmt.reading import read_lines
+from uvr_nmt.settings import UNSUPERVISED_RATE, Decoding, Model, Training, Unsupervised
 from uvr_nmt.text.codec import Codec
+from uvr_nmt.text.profile import PROFILE_SAMPLE, SourceProfile
 from uvr_nmt.text.sequences import Sequences
+from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
 from uvr_nmt.training import loop
 from uvr_nmt.training.checkpoints import Checkpoints, Progress
 from uvr_nmt.training.schedule import Schedule
@@ -35,7 +39,7 @@ log = logging.getLogger(__name__)
 def train_unsupervised(
     out: Path,
     languages: tuple[str, str],
-    tokenising: Tokenising,
+    tokenising: tuple[TokeniserSpec, TokeniserSpec],
     texts: tuple[Path, Path],
     lexicon: Path,
     teacher: Path,
@@ -70,6 +74,13 @@ def train_unsupervised(
         f"{schedule.updates:,} updates, in {dtype} on {where}"
     )
 
+    tokenisers = [Tokeniser(code, x.load()) for code, x in zip(languages, tokenising, strict=True)]
+    lines = [list(islice(read_lines(x / "train.txt"), PROFILE_SAMPLE)) for x in texts]
+    profiles = {
+        code: SourceProfile.learn(tokenisers[side], lines[side], lines[1 - side], paired=False)
+        for side, code in enumerate(languages)
+    }
+
     def pack(name: str, curve: list[dict[str, float]], **record: Any) -> dict[str, float]:
         trips = [round_trip(translate, side, held_out[side], codecs) for side in (0, 1)]
         by_code = dict(zip(languages, codecs, strict=True))
@@ -77,16 +88,19 @@ def train_unsupervised(
         manifest = Manifest(
             architecture=model.architecture,
             parameters=model.count_parameters(),
-            languages=describe_languages(by_code, [tokenising] * 2),
+            languages=describe_languages(by_code, [x.settings for x in tokenisers]),
             directions=[languages, (languages[1], languages[0])],
             image_source="none",
             retrieval=None,
             decoding=Decoding(),
             training=record | {"settings": asdict(training), "unsupervised": asdict(settings)},
             longest_source=min(longest_source(text.lengths()) for text in real),
+            profiles=list(profiles),
         )
         with replacing(out / name) as folder:
             save_model(folder, manifest, model, by_code)
+            for code, profile in profiles.items():
+                save_profile(folder, code, profile)
             write_curve(folder, curve)
             write_json(folder / ROUND_TRIP, dict(zip(languages, trips, strict=True)))
         return criterion(trips)

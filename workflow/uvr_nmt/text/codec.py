@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Self
 
 from uvr_nmt.atomic import write_lines
 from uvr_nmt.reading import read_lines
 from uvr_nmt.text.memo import Memo
-from uvr_nmt.text.special import EOS, SPECIALS, UNK
+from uvr_nmt.text.special import EOS, SPECIALS, TAG, UNK
 
 VOCABULARY = "vocabulary.txt"
 SENTENCE_END = re.compile(r"[^\w@]*[.!?。！？।؟።]")
@@ -55,6 +55,10 @@ class Codec:
         """The characters that the model has seen."""
         return frozenset("".join(self.counts) + " ")
 
+    @property
+    def has_placeholders(self) -> bool:
+        return TAG in self._ids
+
     def encode(self, tokens: str) -> list[int]:
         return [*chain.from_iterable(map(self._word_ids.__getitem__, tokens.split())), EOS]
 
@@ -64,6 +68,16 @@ class Codec:
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(self._join([self.pieces[id_] for id_ in ids if id_ >= UNK]).split())
+
+    def words(self, ids: Sequence[int]) -> list[tuple[int, ...]]:
+        """A sentence's ids without its EOS, grouped by the token that they spell."""
+        pieces = [self.pieces[id_] for id_ in ids[:-1]]
+        starts = [i for i, two in enumerate(pairwise(pieces), 1) if self._between_words(*two)]
+        return [tuple(ids[a:b]) for a, b in pairwise([0, *starts, len(pieces)]) if a < b]
+
+    def whole_words(self) -> dict[str, int]:
+        """The pieces that may be words by themselves, with their counts."""
+        return {piece.lstrip("▁"): count for piece, count in self.counts.items() if count}
 
     def unknown(self, tokens: str) -> list[bool]:
         """For each token, whether it holds an UNK."""

@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from functools import cache
 
 # Written without spaces between words.
 UNSPACED = frozenset("bo dz ja km lo my th yue zh cmn jpn tha zho".split())
-# Moses has rules for these. In others it splits words at combining marks and apostrophes.
-MOSES = frozenset("ca cs de el en es et fi fr ga hu is it lt lv nl pl pt ro ru sk sl sv".split())
+# These pair I with ı, and İ with i.
+DOTLESS_I = frozenset("az crh gag tr aze azj tur".split())
+CAPITALISED_NOUNS = frozenset("bar de gsw lb nds deu ger ltz".split())
 
 
+@cache
 def base_code(code: str) -> str:
     """`pt` for `pt-BR`."""
     return re.split("[-_]", code.lower())[0]
@@ -18,6 +21,24 @@ def is_unspaced(code: str) -> bool:
     return base_code(code) in UNSPACED
 
 
+def capitalises_nouns(code: str) -> bool:
+    return base_code(code) in CAPITALISED_NOUNS
+
+
 def plain(text: str) -> str:
     """With each accent composed with its letter."""
     return unicodedata.normalize("NFC", text)
+
+
+def lower(text: str, language: str) -> str:
+    """Of composed text. Python's own turns İ into an i with a second dot."""
+    if base_code(language) in DOTLESS_I:
+        text = text.replace("I", "ı")
+    return text.replace("İ", "i").lower()
+
+
+def upper(text: str, language: str) -> str:
+    """Python's own turns ß into SS, which is another spelling."""
+    if base_code(language) in DOTLESS_I:
+        text = text.replace("i", "İ")
+    return text.replace("ß", "ẞ").upper()

@@ -6,7 +6,7 @@ word. So plain words pass through, and each stretch between them is tokenised on
 
 import re
 
-from sacremoses import MosesPunctNormalizer, MosesTokenizer
+from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer
 
 from uvr_nmt.text.memo import Memo
 
@@ -27,6 +27,7 @@ class Moses:
     def __init__(self, language: str) -> None:
         self._normaliser = MosesPunctNormalizer(language)
         self._tokeniser = _Tokeniser(language)
+        self._detokeniser = MosesDetokenizer(language)
         self._stretches = Memo(self._tokenise_stretch)
 
     def tokenise(self, line: str) -> str:
@@ -38,6 +39,9 @@ class Moses:
     def tokenise_slowly(self, line: str) -> str:
         # Moses's scripts see the line end, and one rule for closing quotes depends on it.
         return self._tokeniser.tokenize(self._normaliser.normalize(line + "\n"), return_str=True)
+
+    def detokenise(self, tokens: str) -> str:
+        return self._detokeniser.detokenize(tokens.split())
 
     def _replace(self, match: re.Match[str]) -> str:
         stretch, following = match.groups()

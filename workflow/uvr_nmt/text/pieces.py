@@ -11,11 +11,11 @@ import sentencepiece
 
 from uvr_nmt.atomic import write_bytes
 from uvr_nmt.text.codec import ESCAPE, VOCABULARY, Codec, read_vocabulary, spell, unspell
-from uvr_nmt.text.special import BOS, EOS, PAD, SPECIALS, UNK
+from uvr_nmt.text.special import BOS, EOS, PAD, RESERVED, SPECIALS, UNK
 
 MODEL = "sentencepiece.model"
 SPACE = "▁"
-RESERVED = re.compile(f"[{ESCAPE}{SPACE}]")
+MISREAD = re.compile(f"[{ESCAPE}{SPACE}]")
 SAMPLE = 2_000_000  # sentences that it learns from, at most
 
 
@@ -33,10 +33,11 @@ class Pieces(Codec):
             sentence_iterator=map(_hide_reserved, sentences),
             model_writer=model,
             model_type="bpe",
-            vocab_size=len(SPECIALS) + 256 + len(alphabet) + 20 + merges,
+            vocab_size=len(SPECIALS) + 256 + len(alphabet) + len(RESERVED) + 20 + merges,
             hard_vocab_limit=False,
             character_coverage=1,
             byte_fallback=True,
+            user_defined_symbols=list(RESERVED),
             normalization_rule_name="identity",
             bos_id=BOS,
             pad_id=PAD,
@@ -80,4 +81,4 @@ class Pieces(Codec):
 
 
 def _hide_reserved(text: str) -> str:
-    return RESERVED.sub(lambda match: spell(match[0]), text)
+    return MISREAD.sub(lambda match: spell(match[0]), text)

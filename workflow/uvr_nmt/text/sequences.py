@@ -44,6 +44,10 @@ class Sequences:
         places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         return Sequences(np.asarray(self.ids[places]), offsets)
 
+    def sample(self, limit: int) -> "Sequences":
+        """At most that many sentences, at even steps."""
+        return self.take(np.arange(0, len(self), -(-len(self) // limit)))
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """Those sentences as [rows, longest], padded on the right."""
         starts, ends = self.offsets[rows, None], self.offsets[rows + 1, None]

@@ -13,7 +13,7 @@ from uvr_nmt.atomic import write_lines
 from uvr_nmt.reading import read_lines
 from uvr_nmt.text.codec import ESCAPE, VOCABULARY, Codec, read_vocabulary, spell, unspell
 from uvr_nmt.text.merges import Pair, learn_merges
-from uvr_nmt.text.special import UNK
+from uvr_nmt.text.special import RESERVED, UNK
 
 CODES = "bpe.codes"
 CONTINUES = "@@"  # ends every piece of a word but the last
@@ -21,7 +21,7 @@ LONGEST_WORD = 300  # merging takes quadratic time, so a longer one is left as c
 
 ESCAPE_ALPHABET = ESCAPE + "0123456789abcdef;"
 # Spelled out, because they would be misread: ESCAPE, subword-nmt's markers and the specials.
-RESERVED = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>|/?s>|pad>|unk>)")
+MISREAD = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>|/?s>|pad>|unk>)")
 
 
 class Subwords(Codec):
@@ -41,7 +41,7 @@ class Subwords(Codec):
         for word, count in words.items():
             for piece in unfiltered._apply(word):
                 counts[piece] += count
-        for character in set("".join(words) + ESCAPE_ALPHABET):
+        for character in set("".join(words) + ESCAPE_ALPHABET + RESERVED):
             counts.update({character: 0, character + CONTINUES: 0})
         return cls(unfiltered.merges, dict(sorted(counts.items(), key=lambda c: (-c[1], c[0]))))
 
@@ -98,4 +98,4 @@ class Subwords(Codec):
 
 
 def _hide_reserved(word: str) -> str:
-    return RESERVED.sub(lambda match: spell(match[0]), word)
+    return MISREAD.sub(lambda match: spell(match[0]), word)

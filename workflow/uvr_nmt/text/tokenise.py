@@ -1,61 +1,72 @@
 """Raw text to tokens, and back."""
 
 import html
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sacremoses import MosesDetokenizer
-
+from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text import joiner
-from uvr_nmt.text.languages import MOSES, base_code, is_unspaced, plain
-from uvr_nmt.text.moses import Moses
+from uvr_nmt.text.languages import base_code, is_unspaced, lower, plain
+
+if TYPE_CHECKING:
+    from uvr_nmt.text.moses import Moses
 
 
-def settle(settings: Tokenising, language: str) -> Tokenising:
+def settle(settings: Tokenising) -> Tokenising:
     """The settings with `auto` decided, as they are stored."""
-    if settings.tokeniser != "auto":
-        return settings
-    if is_unspaced(language):
-        return replace(settings, tokeniser="none")
-    return replace(settings, tokeniser="moses" if base_code(language) in MOSES else "joiner")
+    return replace(settings, tokeniser="joiner") if settings.tokeniser == "auto" else settings
+
+
+def learns_letters(settings: Tokenising, language: str) -> bool:
+    """Without spaces, every mark stands between letters, so there is nothing to learn from."""
+    is_joiner = settle(settings).tokeniser == "joiner"
+    return is_joiner and settings.letters is None and not is_unspaced(language)
+
+
+@dataclass(frozen=True)
+class TokeniserSpec:
+    """One language's settings, and the file in which an earlier job left its letters."""
+
+    settings: Tokenising
+    letters: Path | None = None
+
+    def load(self) -> Tokenising:
+        if self.letters is None:
+            return self.settings
+        return replace(self.settings, letters="".join(read_lines(self.letters)))
 
 
 class Tokeniser:
-    """Multi30K's steps in its order: case, punctuation, then Moses with escaping on."""
+    """With `moses`, these are Multi30K's steps in its order, and escaping is on."""
 
     def __init__(self, language: str, settings: Tokenising) -> None:
         self.language = language
-        self.settings = settle(settings, language)
+        self.settings = settle(settings)
+        self._joiner = joiner.Joiner(settings.letters or "")
 
     def tokenise(self, line: str) -> str:
         """The line's tokens, separated by single spaces."""
-        line = html.unescape(line) if self.settings.unescape else line
-        line = plain(line.lower() if self.settings.lowercase else line)
+        line = plain(html.unescape(line) if self.settings.unescape else line)
+        line = plain(lower(line, self.language)) if self.settings.lowercase else line
+        if self.settings.tokeniser == "joiner":
+            return self._joiner.tokenise(line)
         if self.settings.tokeniser == "moses":
             line = self._moses.tokenise(line)
-        elif self.settings.tokeniser == "joiner":
-            line = joiner.tokenise(line)
         return " ".join(line.split())
 
     def detokenise(self, tokens: str) -> str:
         if self.settings.tokeniser == "moses":
-            return self._detokeniser.detokenize(tokens.split())
+            return self._moses.detokenise(tokens)
         return joiner.detokenise(tokens) if self.settings.tokeniser == "joiner" else tokens
 
-    def unescape(self, line: str) -> str:
-        """Undo Moses's escapes, if `tokenise` would add them again."""
-        if self.settings.tokeniser != "moses" or "&" not in line:
-            return line
-        return self._detokeniser.unescape_xml(line)
-
     @cached_property
-    def _moses(self) -> Moses:
+    def _moses(self) -> "Moses":
+        from uvr_nmt.text.moses import Moses  # sacremoses is slow to import
+
         return Moses(base_code(self.language))
-
-    @cached_property
-    def _detokeniser(self) -> MosesDetokenizer:
-        return MosesDetokenizer(base_code(self.language))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Token batches of a parallel corpus, as a function of seed, epoch, position and rank."""
 
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -12,9 +13,11 @@ from uvr_nmt.models.inputs import SentenceImages, token_batches
 from uvr_nmt.models.seq2seq import Images
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PAD
-from uvr_nmt.training.bpe_dropout import BpeDropout
 from uvr_nmt.training.step import Update
 from uvr_nmt.training.team import Team
+
+# It rewrites the sources and targets of a batch at random.
+Augmentation = Callable[[Sequences, Sequences, np.random.Generator], tuple[Sequences, Sequences]]
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,10 @@ class ShuffledBatches:
         seed: int,
         device: torch.device,
         team: Team = Team(),
-        bpe_dropout: BpeDropout | None = None,
+        augmentations: Sequence[Augmentation] = (),
     ) -> None:
         self.pairs, self.accumulate, self.seed = pairs, accumulate, seed
-        self.device, self.team, self.bpe_dropout = device, team, bpe_dropout
+        self.device, self.team, self.augmentations = device, team, augmentations
         source, target = pairs.source.lengths(), pairs.target.lengths()
         longer = np.maximum(source, target)
         # Within one length of the longer side, go from short targets to short sources.
@@ -103,10 +106,10 @@ class ShuffledBatches:
 
     def _take(self, rows: np.ndarray, epoch: int) -> Pairs:
         source, target, images = self.pairs.source, self.pairs.target, self.pairs.images
-        sides = [source.take(rows), target.take(rows)]
-        if self.bpe_dropout:
-            random = np.random.default_rng([self.seed, epoch, 1 + int(rows[0])])
-            sides = [self.bpe_dropout(side, random) for side in sides]
+        sides = source.take(rows), target.take(rows)
+        random = np.random.default_rng([self.seed, epoch, 1 + int(rows[0])])
+        for augment in self.augmentations:
+            sides = augment(*sides, random)
         images = images and replace(images, ids=images.ids[rows])
         return Pairs(sides[0], sides[1], images, self.pairs.start_token)
 

@@ -16,7 +16,12 @@ class BpeDropout:
     halves: np.ndarray  # [vocabulary, 2], or -1 for a piece that has none
     p: float
 
-    def __call__(self, sentences: Sequences, random: np.random.Generator) -> Sequences:
+    def __call__(
+        self, sources: Sequences, targets: Sequences, random: np.random.Generator
+    ) -> tuple[Sequences, Sequences]:
+        return self.split(sources, random), self.split(targets, random)
+
+    def split(self, sentences: Sequences, random: np.random.Generator) -> Sequences:
         """Split each piece with probability p, and then each of its halves likewise."""
         ids, offsets = sentences.ids, sentences.offsets
         splitting = np.ones(len(ids), bool)

@@ -17,7 +17,10 @@ from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS, SPECIALS, UNK
 from uvr_nmt.unsupervised.lessons import Translate
 
-GREEDY = Request(Decoding(beam=1, max_length_ratio=1.3, max_length_extra=5), writes_unknown=True)
+GREEDY = Request(
+    Decoding(beam=1, max_length_ratio=1.3, max_length_extra=5, safeguards=False),
+    writes_unknown=True,
+)
 MOST_COPIED = 0.7  # of words; above it, the middle text is not in the other language
 SAMPLES = 5
 

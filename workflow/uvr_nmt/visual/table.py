@@ -1,6 +1,8 @@
 """The topic-image lookup table (Zhang et al., 2020, Algorithm 1), and its files."""
 
 import hashlib
+import html
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -17,14 +19,15 @@ from uvr_nmt.atomic import replacing, write_json
 from uvr_nmt.formats import read_versioned
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.codec import Codec
-from uvr_nmt.text.languages import is_unspaced
+from uvr_nmt.text.languages import is_unspaced, lower
 from uvr_nmt.text.tokenise import settle, tokeniser_for
 from uvr_nmt.text.vocabularies import load_codec
 from uvr_nmt.visual.topics import TfIdf, character_pairs
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "lookup.json"
 TABLE, TOPICS, IMAGES = "lookup_table.parquet", "lookup_topics.parquet", "lookup_images.parquet"
+MOSES_ESCAPE = re.compile("&(?:amp|apos|quot|lt|gt|#124|#91|#93);")
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,13 @@ class TopicRules:
     def tokenise(self, lines: Sequence[str]) -> list[str]:
         """Lines may be raw, or already tokenised by Moses, whose escapes must not become topics."""
         tokeniser = tokeniser_for(self.language, self.tokenising)
-        return [tokeniser.tokenise(tokeniser.unescape(line)) for line in lines]
+        raw = (MOSES_ESCAPE.sub(lambda match: html.unescape(match[0]), line) for line in lines)
+        return list(map(tokeniser.tokenise, raw))
 
     def units(self, sentences: Sequence[str]) -> Sequence[str]:
         if self.subwords:
             return list(map(self.subwords.segment, sentences))
+        sentences = [lower(sentence, self.language) for sentence in sentences]
         return list(map(character_pairs, sentences)) if is_unspaced(self.language) else sentences
 
 
@@ -80,7 +85,7 @@ class LookupTable:
             "format": FORMAT,
             "captions": self.tfidf.captions,
             "language": self.rules.language,
-            "tokenising": asdict(settle(self.rules.tokenising, self.rules.language)),
+            "tokenising": asdict(settle(self.rules.tokenising)),
             "unit": "subword" if self.rules.subwords else "word",
             "w": self.rules.w,
             "min_weight": self.rules.min_weight,

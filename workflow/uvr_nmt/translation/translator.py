@@ -1,27 +1,42 @@
 """Model folders as an object: raw text in, raw text out."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.translate import Request, score_ids, translate_ids
-from uvr_nmt.errors import UserError
+from uvr_nmt.errors import LineError, UserError
 from uvr_nmt.hardware import pick_device, tune_memory
 from uvr_nmt.model_folder.loaded import LoadedModel, OwnImages
 from uvr_nmt.sentences import Engine, Translation, Vocabularies, translate_sentences
 from uvr_nmt.settings import MAX_BEAM, Decoding, SearchPrecision
-from uvr_nmt.text.carrying import Carried, fill_unknown, put_back, set_aside
-from uvr_nmt.text.languages import is_unspaced, plain
-from uvr_nmt.text.memo import Memo
+from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences
+from uvr_nmt.text.special import PLACEHOLDERS, TAG
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.text.unknown_words import fill_unknown
+from uvr_nmt.translation.glossary import Glossary
+from uvr_nmt.translation.preparing import LINE_BREAK, Preparer, Sentence, StandIns
+from uvr_nmt.translation.restoring import restore
 
 LONGEST_PAIR = 1024  # subwords on either side of a pair that is scored
+LONGEST_STRETCH = 20_000  # characters between spaces, in a language that seldom has any
+ENDLESS = re.compile(rf"(?<!\S)\S{{{LONGEST_STRETCH + 1}}}")
+FULL_WIDTH_ENDS = tuple("。！？」』）")  # no space follows these
 
 Folder = str | PathLike[str]
+Terms = Glossary | Mapping[str, str] | str | PathLike[str]
+
+
+class Output(NamedTuple):
+    text: str
+    score: float  # the mean over the line's sentences
+    tokens: str  # as the model wrote them
 
 
 class PairScore(NamedTuple):
@@ -56,7 +71,7 @@ class Translator:
             separator="" if is_unspaced(target) else " ",
         )
         self._start_token = first.manifest.languages[target].start_token
-        self._known: Memo[str, bool] = Memo(lambda unit: self._is_known(self.source.tokenise(unit)))
+        self.preparer = Preparer(self.source, first.profile, self._stand_ins())
 
     @classmethod
     def load(
@@ -84,14 +99,16 @@ class Translator:
         *,
         beam: int | None = None,
         length_penalty: float | None = None,
+        glossary: Terms | None = None,
     ) -> list[str]:
-        """One translation for each sentence, in order.
+        """One translation for each line, in order. A line may hold several sentences.
 
-        An `mmt` model needs `images`: each sentence's photo (a path, or None if it has none), or
-        an array with one row of features for each sentence.
+        An `mmt` model needs `images`: each line's photo (a path, or None if it has none), or an
+        array with one row of features for each line. `glossary` gives terms the translations that
+        they must have. It is a mapping, or the path of a file with one pair a line.
         """
-        found = self.search(sentences, images, self._settings(beam, length_penalty))
-        return [self.target.detokenise(best.text) for (best,) in found]
+        settings = self._settings(beam, length_penalty)
+        return [best.text for (best,) in self.search(sentences, images, settings, None, glossary)]
 
     def n_best(
         self,
@@ -101,15 +118,14 @@ class Translator:
         *,
         beam: int | None = None,
         length_penalty: float | None = None,
+        glossary: Terms | None = None,
     ) -> list[list[Translation]]:
-        """Up to `n` translations of each sentence, best first. The beam is at least `n`."""
+        """Up to `n` translations of each line, best first. The beam is at least `n`."""
         if n < 1:
             raise UserError(f"an n-best list needs n of at least 1, not {n}")
         settings = self._settings(beam, length_penalty, at_least=n)
-        return [
-            [Translation(self.target.detokenise(text), score) for text, score in found]
-            for found in self.search(sentences, images, settings, n_best=n)
-        ]
+        found = self.search(sentences, images, settings, n, glossary)
+        return [[Translation(each.text, each.score) for each in best] for best in found]
 
     def score(
         self, sources: Sequence[str], targets: Sequence[str], images: OwnImages | None = None
@@ -129,27 +145,45 @@ class Translator:
 
     def search(
         self,
-        sentences: Sequence[str],
+        lines: Sequence[str],
         images: OwnImages | None,
         settings: Decoding,
         n_best: int | None = None,
+        glossary: Terms | None = None,
         on_progress: Callable[[float], None] = lambda share: None,
-    ) -> list[list[Translation]]:
-        """From raw sentences to translations that are still tokenised."""
-        prepared = list(map(self.prepare, _checked(sentences)))
-        found = self.search_tokenised(
-            [t for t, _ in prepared], images, settings, n_best, on_progress
-        )
-        spaced = not is_unspaced(self.target_language)
+    ) -> list[list[Output]]:
+        """Each raw line's translations. Scores are right only if `n_best` is given."""
+        terms = None if glossary is None else self.glossary(glossary)
+        if terms and not settings.safeguards:
+            raise UserError(
+                f"{self.models[0].folder}: a glossary needs `decoding.safeguards`, which this "
+                "model's run had off. Run it again with that on, which retrains nothing."
+            )
+        prepared = []
+        for number, line in enumerate(_checked(lines), 1):
+            if not self.preparer.spaced and ENDLESS.search(line):
+                raise LineError(number, f"has over {LONGEST_STRETCH:,} characters with no space")
+            prepared.append(
+                self.preparer.sentences(line, terms) if settings.safeguards else [Sentence(line)]
+            )
+        asked = [[s.text for s in sentences if s.text] for sentences in prepared]
+        tokenised = list(map(self.source.tokenise, chain(*asked)))
+        members = self.members(tokenised, images, list(map(len, asked)))
+        found = iter(self.search_tokenised(tokenised, members, settings, n_best, on_progress))
         return [
-            [t._replace(text=put_back(t.text, carried, spaced)) for t in best] if carried else best
-            for best, (_, carried) in zip(found, prepared, strict=True)
+            [
+                self._rejoin(sentences, translations, settings.safeguards)
+                for translations in (
+                    zip(*islice(found, len(texts)), strict=False) if texts else [()]
+                )
+            ]
+            for sentences, texts in zip(prepared, asked, strict=True)
         ]
 
     def search_tokenised(
         self,
         sentences: list[str],
-        images: OwnImages | None,
+        members: Sequence[Member],
         settings: Decoding,
         n_best: int | None = None,
         on_progress: Callable[[float], None] = lambda share: None,
@@ -157,7 +191,7 @@ class Translator:
         """Between tokens on both sides. Scores are right only if `n_best` is given."""
         source, closed = self.vocabularies.source, self.vocabularies.target.is_closed
         found = translate_sentences(
-            self.members(sentences, images),
+            members,
             self.vocabularies,
             list(map(source.encode, sentences)),
             Request(settings, self._start_token, closed, n_best is not None, on_progress),
@@ -171,23 +205,50 @@ class Translator:
             for best, tokens in zip(found, sentences, strict=True)
         ]
 
-    def prepare(self, sentence: str) -> tuple[str, list[Carried]]:
-        """The tokens that the model reads, and what is carried around it."""
-        sentence = sentence.encode(errors="replace").decode()  # a str may hold lone surrogates
-        if self._is_known(tokens := self.source.tokenise(sentence)):
-            return tokens, []
-        spaced = not is_unspaced(self.source_language)
-        rest, carried = set_aside(plain(sentence), self._known.__getitem__, spaced)
-        return self.source.tokenise(rest), carried
+    def glossary(self, terms: Terms) -> Glossary:
+        """Read a glossary once, for use in many calls."""
+        if isinstance(terms, Glossary):
+            return terms
+        if isinstance(terms, Mapping):
+            return Glossary(terms, self.source_language)
+        return Glossary.read(Path(terms), (self.source_language, self.target_language))
 
-    def members(self, tokenised: list[str], images: OwnImages | None) -> list[Member]:
+    def members(
+        self, tokenised: list[str], images: OwnImages | None, lines: Sequence[int] | None = None
+    ) -> list[Member]:
+        """The models with their images. `lines` counts each line's sentences, if it is not one."""
         if images is not None and all(m.manifest.image_source != "own" for m in self.models):
             folder = self.models[0].folder
             raise UserError(f"{folder}: this model takes no photos. Only an mmt model does.")
-        return [model.member(tokenised, images) for model in self.models]
+        lines = [1] * len(tokenised) if lines is None else lines
+        return [model.member(tokenised, images, lines) for model in self.models]
 
-    def _is_known(self, tokens: str) -> bool:
-        return self.vocabularies.source.alphabet.issuperset(tokens)
+    def _rejoin(
+        self, sentences: list[Sentence], translations: Sequence[Translation], checked: bool
+    ) -> Output:
+        """One line, from the tokenised translations of those sentences that have any."""
+        parts: list[str] = []
+        waiting = iter(translations)
+        for sentence in sentences:
+            if parts and not (sentence.follows_tag or parts[-1].endswith(FULL_WIDTH_ENDS)):
+                parts.append(" ")
+            text = self.target.detokenise(next(waiting).text) if sentence.text else ""
+            text = LINE_BREAK.sub(" ", text)
+            parts.append(restore(text, sentence, self.models[0].direction) if checked else text)
+        score = sum(each.score for each in translations) / max(1, len(translations))
+        return Output("".join(parts), score, " ".join(each.text for each in translations))
+
+    def _stand_ins(self) -> StandIns:
+        source, target, *_ = self.vocabularies
+        if all(model.manifest.placeholders for model in self.models):
+            return StandIns(tuple(PLACEHOLDERS), TAG)
+        if target.is_closed:  # it reads each as UNK, and has learned to write that in turn
+            return StandIns(tuple(PLACEHOLDERS))
+        # Any model has learned to copy the numbers that it knows well.
+        counts = source.whole_words()
+        numbers = [word for word in counts if word.isascii() and word.isdigit() and len(word) == 2]
+        usable = sorted((n for n in numbers if int(n) > 24), key=counts.__getitem__, reverse=True)
+        return StandIns(tuple(usable[: len(PLACEHOLDERS)]))
 
     def _settings(self, beam: int | None, penalty: float | None, at_least: int = 1) -> Decoding:
         own = self.models[0].manifest.decoding
