@@ -15,8 +15,11 @@ from uvr_nmt.text.subwords import Subwords
 
 def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
     experiment = {"corpus": "multi30k-en-de", "systems": [system], "seeds": [seed]}
-    # fairseq has no Muon, and both sides must do the same work.
-    shared = {"tokenising": {"lowercase": True}, "training": {"optimiser": "adam"}}
+    # fairseq has no Muon or placeholders, and both sides must do the same work.
+    shared = {
+        "tokenising": {"tokeniser": "moses", "lowercase": True},
+        "training": {"optimiser": "adam", "placeholders": 0},
+    }
     return merge(shared, {"experiments": [experiment], **settings})
 
 
@@ -31,12 +34,14 @@ def news(bench: Bench, system: str = "text", seed: int = 1, **settings: Any) -> 
         split: {"source": str(folder / f"{split}.en"), "target": str(folder / f"{split}.de")}
         for split in ("train", "dev")
     }
-    return {
+    config = {
         "corpora": {"news": {"source": "en", "target": "de", **splits}},
         "experiments": [{"corpus": "news", "systems": [system], "seeds": [seed]}],
         "bpe": {"merges": 40_000},
-        **settings,
+        "tokenising": {"tokeniser": "moses"},
+        "training": {"placeholders": 0},
     }
+    return merge(config, settings)
 
 
 def news_lines(bench: Bench, language: str) -> list[str]:

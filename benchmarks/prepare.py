@@ -53,6 +53,7 @@ def _compare(bench: Bench, case: str, text: dict[str, list[str]], merges: int) -
             "corpora": {"c": {"source": "en", "target": "de", "train": split, "dev": split}},
             "experiments": [{"corpus": "c", "systems": ["text"]}],
             "cleaning": {"max_words": 10**6, "max_ratio": 10**6},
+            "tokenising": {"tokeniser": "moses"},
             "bpe": {"merges": merges},
         }
         (train,) = bench.plan(config).jobs["train"].values()

@@ -65,7 +65,10 @@ def _base(bench: Bench) -> Iterator[Row]:
     """No trained base model is at hand, and a search costs the same on any weights."""
     config = corpora.news(bench, model={"size": "base"}, training={"max_updates": 1, "warmup": 999})
     models = _engines(bench, config)
-    tokeniser, subwords = Tokeniser("en", Tokenising()), Subwords.load(models["ours"] / "subwords")
+    tokeniser, subwords = (
+        Tokeniser("en", Tokenising(tokeniser="moses")),
+        Subwords.load(models["ours"] / "subwords"),
+    )
     news = corpora.news_lines(bench, "en")
     joined = (" ".join(news[start : start + 5]) for start in range(0, 500, 5))
     segmented = (subwords.segment(tokeniser.tokenise(line)) for line in joined)

@@ -29,7 +29,10 @@ def run(bench: Bench) -> Iterator[Row]:
 
 def _stages(bench: Bench, corpus: str, corpora: dict) -> Iterator[tuple[str, Timing]]:
     experiments = [{"corpus": corpus, "systems": ["unsupervised"]}]
-    settings = {"tokenising": {"lowercase": True}, "training": {"max_updates": UPDATES}}
+    settings = {
+        "tokenising": {"tokeniser": "moses", "lowercase": True},
+        "training": {"max_updates": UPDATES},
+    }
     plan = bench.plan(corpora | settings | {"experiments": experiments})
     for stage in STAGES:
         seconds, peaks = zip(*(run_job(bench, j) for j in plan.jobs[stage].values()), strict=True)

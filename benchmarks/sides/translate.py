@@ -11,16 +11,18 @@ from pathlib import Path
 
 def ours(job):
     from uvr_nmt.settings import Decoding
-    from uvr_nmt.translator import Translator
+    from uvr_nmt.translation.translator import Translator
 
     translator = Translator.load(job["model"], precision=job["precision"])
-    # The peers do not cut long lines.
+    # The peers do not cut long lines, or bar loops.
     translator.vocabularies = translator.vocabularies._replace(longest_source=1000)
-    settings = Decoding(beam=job["beam"], max_length_ratio=0, max_length_extra=job["max_length"])
+    lengths = {"max_length_ratio": 0, "max_length_extra": job["max_length"]}
+    settings = Decoding(beam=job["beam"], safeguards=False, **lengths)
 
     def translate(lines):
         tokens = [line.replace("@@ ", "") for line in lines]
-        return [best.text for (best,) in translator.search_tokenised(tokens, None, settings)]
+        found = translator.search_tokenised(tokens, translator.members(tokens, None), settings)
+        return [best.text for (best,) in found]
 
     return translate
 

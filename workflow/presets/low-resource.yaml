@@ -2,9 +2,9 @@
 # retrieves with the English captions of all other training photos. The recipe was chosen on val.
 
 images: multi30k-task2
-tokenising: {lowercase: true}
+tokenising: {tokeniser: moses, lowercase: true}
 model: {norm: post, dropout: 0.25}
-training: {batch_tokens: 1024, bpe_dropout: 0.1, validate_every: 500}
+training: {batch_tokens: 1024, bpe_dropout: 0.1, placeholders: 0, validate_every: 500}
 
 systems:
   text_1000: {extends: text, sample: 1000, bpe: {merges: 1000}, training: {max_epochs: 45}}

@@ -5,6 +5,6 @@ experiments:
   - {corpus: multi30k-en-de, systems: [text]}
   - {corpus: multi30k-en-fr, systems: [text]}
 
-tokenising: {lowercase: true} # as in all published Multi30K scores
+tokenising: {tokeniser: moses, lowercase: true} # as in all published Multi30K scores
 model: {norm: post, dropout: 0.2}
-training: {max_epochs: 22, warmup: 400, r_drop: 3}
+training: {max_epochs: 22, warmup: 400, r_drop: 3, placeholders: 0}

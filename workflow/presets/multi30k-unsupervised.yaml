@@ -15,7 +15,7 @@ systems:
     lexicon: {refine: true} # in place of the paper's dictionary, which came from Wikipedia
     training: {max_epochs: 6, learning_rate: 0.003}
 
-tokenising: {lowercase: true}
+tokenising: {tokeniser: moses, lowercase: true}
 model: {layers: 3, dropout: 0.1}
 training: {max_epochs: 14, warmup: 100}
 score_steps: true

@@ -5,6 +5,6 @@ experiments:
   - {corpus: multi30k-en-de, systems: [text, vr], seeds: [1]}
 
 images: multi30k
-tokenising: {lowercase: true} # as in all published Multi30K scores
+tokenising: {tokeniser: moses, lowercase: true} # as in all published Multi30K scores
 model: {norm: post}
 training: {max_epochs: 10, warmup: 400}

@@ -5,7 +5,7 @@ experiments:
   - {corpus: news-en-de, systems: [text, vr], seeds: [1]}
 
 images: multi30k
-tokenising: {lowercase: true, unescape: true} # part of the training text comes tokenised
+tokenising: {tokeniser: moses, lowercase: true, unescape: true} # part of the training text comes tokenised
 cleaning: {max_words: 60, max_ratio: 2.5}
 bpe: {merges: 6000}
 model: {dropout: 0.1}

@@ -2,6 +2,8 @@
 # It leaves out COCO, whose photos are 14 GB. docs/results.md has the findings.
 
 extends: multi30k
+training: {placeholders: 0}
+decoding: {safeguards: false} # each test line goes to the model as it is
 
 systems:
   vr_random_mapping: {extends: vr, retrieval: {random_mapping: true}}

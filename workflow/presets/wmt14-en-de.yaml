@@ -9,6 +9,7 @@ systems:
   vr_big: {extends: vr, model: {size: big}}
 
 images: multi30k
+tokenising: {tokeniser: moses}
 bpe: {merges: 40000}
 topics: {unit: subword, w: 8}
 retrieval: {m: 5, own_photo: true}
@@ -21,6 +22,7 @@ training:
   schedule: inverse_sqrt
   warmup: 8000
   weight_decay: 0
+  placeholders: 0
   validate_every: 1000
   patience: null
-decoding: {beam: 5}
+decoding: {beam: 5, safeguards: false} # each test line goes to the model as it is
