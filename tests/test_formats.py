@@ -125,7 +125,7 @@ def test_no_character_shifts_a_column(tmp_path_factory, rows):
         ("a.csv", b"en,de\na,b\nc,d,e\n", "line 3: has 3 columns, not 2"),
         ("a.csv", b'en,de\n"a,b\nc,d\n', "line 2: its quotation marks"),
         ("a.tsv", b"a b\tc d\nonly one\n", "line 2: has 1 columns"),
-        ("a.csv", b"German,English\nder Hund,the dog\n", "line 1: needs a column called `en`"),
+        ("a.csv", b"French,English\nle chien,the dog\n", "line 1: needs a column called `en`"),
         ("a.tsv", b"a b\tc d\ncaf\xe9\tx\n", "line 2: not UTF-8"),
         ("a.tsv", "a b\tc d\n".encode("utf-16-le"), "line 1: not UTF-8"),
         ("a.tsv", b"a b\tc d\re\tf\r", "CR alone"),

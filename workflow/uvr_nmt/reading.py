@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -17,6 +18,12 @@ MIB = 1 << 20
 MAX_LINE, MAX_JSON = MIB, 512 * MIB
 MAX_EXPANSION, SMALL = 200, 64 * MIB  # real text shrinks less than twenty-fold
 COMPRESSED = (".gz", ".bz2", ".xz")
+# Files that users take for plain text, by their first bytes.
+OTHER_FORMATS = {
+    rb"\xff\xfe|\xfe\xff|.\x00.\x00|\x00.\x00.": "UTF-16",
+    rb"PK\x03\x04": "a zip archive, or an Office file that is not named .xlsx",
+    rb"\xd0\xcf\x11\xe0": "an old Office file, such as .xls",
+}
 
 T = TypeVar("T")
 
@@ -53,19 +60,22 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"{path}: cannot be read ({cause})") from None
 
 
-def decode_lines(stream: Iterable[bytes], name: object, first: int = 1) -> Iterator[str]:
+def decode_lines(
+    stream: Iterable[bytes], name: object, first: int = 1, errors: str = "strict"
+) -> Iterator[str]:
     """Lines end at LF alone: real corpora hold U+0085, U+2028 and CR inside sentences."""
     for number, line in enumerate(stream, first):
         if len(line) > MAX_LINE:
             raise UserError(f"{name}, line {number}: longer than the limit of 1 MiB")
+        text = _decode(line, name, number, errors)
         if number == 1 and line.count(b"\r") > 1 and not line.endswith(b"\n"):
             raise UserError(f"{name}: its lines end with CR alone. Save it with LF or CRLF.")
-        yield _decode(line, name, number).rstrip("\r\n")
+        yield text.rstrip("\r\n")
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
     with opened(path) as file:
-        yield from decode_lines(iter(partial(file.readline, MAX_LINE + 1), b""), path)
+        yield from decode_lines(iter(partial(file.readline, MAX_LINE + 1), b""), path, 1, errors)
 
 
 def count_lines(path: Path) -> int:
@@ -92,15 +102,21 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path}: not usable JSON (it is nested too deeply)") from None
 
 
-def read_aligned(*paths: Path, read: Any = read_lines) -> Iterator[tuple[str, ...]]:
-    """Line n of each file together. Blank lines that end all the files are not rows."""
+def read_aligned(
+    *paths: Path, readers: Sequence[Callable[[Path], Iterable[str]]] = (read_lines,)
+) -> Iterator[tuple[str, ...]]:
+    """Line n of each file together. Blank lines that end all the files are not rows.
+
+    Each file has its own reader, and the last of them serves all the files that remain.
+    """
+    files = list(zip(paths, chain(readers, repeat(readers[-1])), strict=False))
     blank_rows = 0
-    for row in zip_longest(*map(read, paths)):
+    for row in zip_longest(*(read(path) for path, read in files)):
         if not any(line and not line.isspace() for line in row):
             blank_rows += 1
             continue
         if None in row:
-            counts = (f"{path} has {sum(1 for _ in read(path)):,} lines" for path in paths)
+            counts = (f"{path} has {sum(1 for _ in read(path)):,} lines" for path, read in files)
             raise UserError(f"files of unequal length must pair line by line: {', '.join(counts)}")
         for _ in range(blank_rows):
             yield ("",) * len(paths)
@@ -119,11 +135,14 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _decode(data: bytes | bytearray, name: object, line: int) -> str:
+def _decode(data: bytes | bytearray, name: object, line: int, errors: str = "strict") -> str:
     try:
-        if line == 1 and 0 in data[:2] and len(data) > 2 and 0 in data[2:4]:
-            raise UnicodeDecodeError("utf-8", b"", 0, 0, "it looks like UTF-16")
-        return data.decode().removeprefix("\ufeff")  # joined files have a mark at each joint
+        for start, what in OTHER_FORMATS.items() if line == 1 else ():
+            if re.match(start, data, re.DOTALL):
+                raise UnicodeDecodeError("utf-8", b"", 0, 0, f"it is {what}")
+        return data.decode(errors=errors).removeprefix(
+            "\ufeff"
+        )  # joined files have a mark at each joint
     except UnicodeDecodeError as error:
         line += data.count(b"\n", 0, error.start)
         raise UserError(

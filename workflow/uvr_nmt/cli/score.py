@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,8 @@ def score(
     from uvr_nmt.evaluation.scores import as_scored, bleu_statistics, standard_bleu, standard_scores
     from uvr_nmt.evaluation.significance import compare
 
-    rows = read_aligned(hypotheses, *ref, *filter(None, [baseline]), read=read_sentences)
+    read = partial(read_sentences, language=language)
+    rows = read_aligned(hypotheses, *ref, *filter(None, [baseline]), readers=[read])
     columns = [as_scored(column, lowercase, language) for column in zip(*rows, strict=True)]
     if not columns:
         raise UserError(f"{hypotheses} and its references are empty")

@@ -1,25 +1,84 @@
-"""Stop-words, and the check by them that captions are in the language expected."""
+"""Languages' names and stop-words, and checks that a text is in the language expected."""
 
+import gettext
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import stopwordsiso
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import read_lines
-from uvr_nmt.text.languages import base_code, plain
+from uvr_nmt.text.languages import base_code, is_unspaced, plain
 
 MIN_WORDS = 20  # fewer say nothing about a language
 MIN_SHARE = 0.15  # of all words, for those that only the other language's list has
 MIN_LEAD = 3  # of those, over the words that only the expected language's list has
 
 
+def codes_of(language: str) -> tuple[str, ...]:
+    """Its codes of two and of three letters."""
+    entry = _iso_639(language)
+    return tuple(filter(None, (getattr(entry, kind, None) for kind in ("alpha_2", "alpha_3"))))
+
+
+def names_of(language: str, readers: Iterable[str]) -> frozenset[str]:
+    """In lower case: its name in English, and in each of those languages."""
+    import pycountry
+
+    if not (entry := _iso_639(language)):
+        return frozenset()
+    catalogues = (
+        gettext.translation("iso639-3", pycountry.LOCALES_DIR, [base_code(code)], fallback=True)
+        for code in readers
+    )
+    return frozenset(map(_short_name, [entry.name, *(x.gettext(entry.name) for x in catalogues)]))
+
+
+def is_language_name(label: str) -> bool:
+    """Among those with a two-letter code, since the rarer ones have names such as Are and Car."""
+    import pycountry
+
+    return any(hasattr(x, "alpha_2") and _short_name(x.name) == label for x in pycountry.languages)
+
+
+@cache
+def _iso_639(language: str) -> Any:
+    import pycountry
+
+    code = base_code(language)
+    return pycountry.languages.get(**{"alpha_2" if len(code) == 2 else "alpha_3": code})
+
+
+def _short_name(name: str) -> str:
+    """`greek` for `Modern Greek (1453-)`."""
+    return "_".join(re.sub(r"\(.*|^Modern ", "", name).casefold().replace("-", " ").split())
+
+
 def stopwords_for(language: str, path: Path | None = None) -> frozenset[str]:
     """The user's list, or else stopwords-iso's, which is empty for a language that it lacks."""
     if path:
         return frozenset(plain(line).strip().lower() for line in read_lines(path))
-    return frozenset(stopwordsiso.stopwords(base_code(language)))
+    code = base_code(language)
+    return frozenset(stopwordsiso.stopwords(code if len(code) == 2 else [code, *codes_of(code)]))
+
+
+def looks_swapped(sides: Sequence[Sequence[str]], languages: tuple[str, str]) -> bool:
+    """Whether the stop-words of each language that has a list are mostly on the other's side."""
+    votes = []
+    for own, language in enumerate(languages):
+        # Many languages share their shortest words.
+        word = re.compile(r"\w" if is_unspaced(language) else r"\w{3,}")
+        stopwords, shares = stopwords_for(language), []
+        for side in (sides[own], sides[1 - own]):
+            words = word.findall(" ".join(side).lower())
+            shares.append(sum(x in stopwords for x in words) / max(MIN_WORDS, len(words)))
+        if max(shares) >= MIN_SHARE:
+            votes.append(shares[1] > MIN_LEAD * shares[0])
+    return bool(votes) and all(votes)
 
 
 def check_language(sentences: Iterable[str], expected: str, path: Path) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from uvr_nmt.corpora import tables
 from uvr_nmt.corpora.captions import image_name
-from uvr_nmt.corpora.markup import read_sentences, read_tmx
+from uvr_nmt.corpora.markup import read_sentences, read_tmx, read_xml
 from uvr_nmt.errors import UserError
 from uvr_nmt.reading import count_lines, kind_of, read_aligned, read_lines
 from uvr_nmt.text.languages import plain
@@ -65,22 +66,27 @@ class ParallelText:
                 )
 
     def _rows(self) -> Iterator[tuple[str, ...]]:
+        readers = [partial(read_sentences, language=code) for code in self.languages]
         if len(self.source) == 1:
-            yield from read_aligned(*self.source, *self.target, read=read_sentences)
+            yield from read_aligned(*self.source, *self.target, readers=readers)
         else:
             for source, target in zip(self.source, self.target, strict=True):
-                yield from read_aligned(source, target, read=read_sentences)
+                yield from read_aligned(source, target, readers=readers)
         for path in self.file:
             if kind_of(path) == ".tmx":
                 yield from read_tmx(path, self.languages)
+            elif kind_of(path) == ".xml":
+                sources, references = (read_xml(path, code) for code in self.languages)
+                if any(len(reference) != len(sources[0]) for reference in references):
+                    raise UserError(
+                        f"{path}: a reference has more or fewer segments than its source"
+                    )
+                # The files of one split must agree in their number of references.
+                alone = len(self.file) == 1 and not self.source
+                yield from zip(sources[0], *(references if alone else references[:1]), strict=True)
             else:
-                yield from (row[1:] for row in tables.read_columns(path, self._column_names()))
-
-    def _column_names(self) -> tables.Names:
-        if self.columns:
-            return [[name] for name in self.columns]
-        source, target = self.languages
-        return [[source, "source", "src"], [target, "target", "tgt", "trg"]]
+                names = tables.pair_columns(self.languages, self.columns)
+                yield from (row[1:] for row in tables.read_columns(path, names))
 
 
 def sentence_hash(sentence: str) -> int:

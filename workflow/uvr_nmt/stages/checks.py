@@ -4,10 +4,12 @@ import logging
 from pathlib import Path
 
 from uvr_nmt.atomic import write_json
+from uvr_nmt.corpora.language import looks_swapped
 from uvr_nmt.corpora.parallel import ParallelText, sentence_hash
 from uvr_nmt.errors import UserError
 
 SAMPLE = 2000  # sentences, spread over a split, that images are retrieved for
+MOST_IDENTICAL = 0.9  # of the pairs
 
 log = logging.getLogger(__name__)
 
@@ -33,21 +35,34 @@ def check(
                     for key in keys:
                         owners.setdefault(key, set()).add(name)
                 if number % stride == 0:
-                    sample.append(source)
+                    sample.append((source, target))
                     if len(sample) == 2 * SAMPLE:
                         sample, stride = sample[::2], 2 * stride
             if not sample:
                 raise UserError(f"{text} {'are' if text.source else 'is'} empty")
+            _check_sides(text, sample)
         except UserError as error:
             problems.append(str(error))
             continue
         if table:
-            figures["share_with_images"] = _share_with_images(table, sample)
+            figures["share_with_images"] = _share_with_images(table, [s for s, _ in sample])
     if problems:
         raise UserError("\n".join(dict.fromkeys(problems)))
     for name in ("train", *held_out):
         _tell(name, report[name])
     write_json(out / "check.json", report)
+
+
+def _check_sides(text: ParallelText, pairs: list[tuple[str, str]]) -> None:
+    same = sum(source == target for source, target in pairs)
+    if same > MOST_IDENTICAL * len(pairs):
+        raise UserError(f"{text}: the source and the target are the same text")
+    if looks_swapped(list(zip(*pairs, strict=True)), text.languages):
+        source, target = text.languages
+        raise UserError(
+            f"{text}: the sides look swapped. The source should be `{source}` and the target "
+            f"`{target}`, but their commonest words say the opposite."
+        )
 
 
 def _share_with_images(table: Path, sentences: list[str]) -> float:

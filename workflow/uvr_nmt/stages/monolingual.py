@@ -66,7 +66,7 @@ def monolingual(
     min_count: int,
     vocabulary: int,
 ) -> None:
-    lines: Iterator[str] = chain.from_iterable(map(read_sentences, files))
+    lines: Iterator[str] = chain.from_iterable(read_sentences(x, language) for x in files)
     name = " and ".join(map(str, files))
     if half:
         sentences, photos = half.read()

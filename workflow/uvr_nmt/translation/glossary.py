@@ -7,7 +7,7 @@ from typing import Self
 
 import regex
 
-from uvr_nmt.corpora.tables import read_columns
+from uvr_nmt.corpora.tables import pair_columns, read_columns
 from uvr_nmt.errors import UserError
 from uvr_nmt.text.languages import is_unspaced, lower, plain
 from uvr_nmt.translation.characters import without_invisibles
@@ -36,9 +36,8 @@ class Glossary:
 
     @classmethod
     def read(cls, path: Path, languages: tuple[str, str]) -> Self:
-        names = [[languages[0], "source", "term"], [languages[1], "target", "translation"]]
         terms: dict[str, str] = {}
-        for line, term, translation in read_columns(path, names):
+        for line, term, translation in read_columns(path, pair_columns(languages)):
             if not (term and translation):
                 raise UserError(f"{path}, line {line}: needs a term and its translation")
             if terms.setdefault(plain(term), plain(translation)) != plain(translation):

@@ -59,7 +59,9 @@ def read_vectors(path: Path, limit: int = MAX_WORDS, also: Collection[str] = ())
             break
         if len(rows) < limit or word in also:
             vector = values()
-            if word and word not in rows and vector is not None and _usable(vector):
+            # word2vec cuts a long word after so many bytes, which may be inside a character.
+            is_whole = word and "\ufffd" not in word
+            if is_whole and word not in rows and vector is not None and _usable(vector):
                 rows[word] = vector
             else:
                 skipped.append(number)
@@ -90,7 +92,9 @@ Entry = tuple[int, str, Callable[[], np.ndarray | None]]  # parsing waits until 
 
 
 def _text(path: Path) -> Iterator[Entry]:
-    lines = (entry for entry in enumerate(read_lines(path), 1) if entry[1].strip())
+    lines = (
+        entry for entry in enumerate(read_lines(path, errors="replace"), 1) if entry[1].strip()
+    )
     head = list(islice(lines, 20))
     if head and len(fields := head[0][1].split()) == 2 and all(map(str.isdecimal, fields)):
         width, head = int(fields[1]), head[1:]
