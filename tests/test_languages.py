@@ -41,7 +41,7 @@ def test_sentencepiece_loses_nothing(line):
 
 
 @pytest.mark.parametrize(
-    ("source", "target", "tokeniser"), [("ja", "zh", "zh"), ("zh", "ja", "char")]
+    ("source", "target", "tokeniser"), [("ja", "zh", "zh"), ("zh", "ja", "ja-mecab")]
 )
 def test_a_pair_without_spaces_trains_retrieves_and_scores(project, source, target, tokeniser):
     codes = {}

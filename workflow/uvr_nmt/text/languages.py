@@ -5,7 +5,8 @@ import unicodedata
 from functools import cache
 
 # Written without spaces between words.
-UNSPACED = frozenset("bo dz ja km lo my th yue zh cmn jpn tha zho".split())
+CHINESE = frozenset("zh chi cmn gan hak lzh nan wuu yue zho".split())
+UNSPACED = CHINESE.union("bo bod tib dz dzo ja jpn km khm lo lao my mya bur shn th tha".split())
 # These pair I with ı, and İ with i.
 DOTLESS_I = frozenset("az crh gag tr aze azj tur".split())
 CAPITALISED_NOUNS = frozenset("bar de gsw lb nds deu ger ltz".split())
@@ -18,7 +19,7 @@ def base_code(code: str) -> str:
 
 
 def is_unspaced(code: str) -> bool:
-    return base_code(code) in UNSPACED
+    return base_code(code) in UNSPACED and "latn" not in code.lower()
 
 
 def capitalises_nouns(code: str) -> bool:
