@@ -1,5 +1,5 @@
 rule photos:
-    """List the photos that are present."""
+    """List the photos that are present, and check that each can be read."""
     input:
         needs("photos"),
     output:
@@ -8,9 +8,12 @@ rule photos:
     log:
         LOGS / "photos/{job}.log",
     priority: CHECKS_TEXT
-    localrule: True
     conda:
         ENVIRONMENT
+    threads: cores("photos")
+    resources:
+        mem_mb=memory("photos"),
+        runtime=minutes("photos"),
     params:
         call=call("photos"),
     shell:

@@ -11,10 +11,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def job_threads() -> int:
+    return int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake sets it to the rule's threads
+
+
 def in_processes(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, reading only a little ahead. `work` must pickle, as workers may be spawned."""
-    processes = int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake sets it to the rule's threads
-    items = iter(items)
+    processes, items = job_threads(), iter(items)
     first = list(islice(items, 2))
     if processes == 1 or len(first) < 2:
         yield from map(work, chain(first, items))

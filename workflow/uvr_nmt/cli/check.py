@@ -74,4 +74,7 @@ def _run_checks(plan: "Plan") -> list[str]:
     for rule in ("photos", "import_features", "check", "monolingual"):
         for job in plan.jobs[rule].values():
             made(job)
+    for job in plan.jobs["resnet"].values():
+        if job.arguments["given"]:  # or else it would be downloaded
+            made(job)
     return problems

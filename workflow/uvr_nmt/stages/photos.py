@@ -2,6 +2,7 @@
 
 import json
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from uvr_nmt.atomic import replacing, write_lines
 from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.errors import UserError
+from uvr_nmt.parallel import job_threads
 from uvr_nmt.reading import read_lines
 from uvr_nmt.visual.folder import find_photos
+from uvr_nmt.visual.photos import fault_in
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +37,23 @@ def photos(
             f"{folder} ({len(missing):,} of {len(places):,} are).\n"
             f"To go on with those that are there, set missing_images=skip.\n{advice}".strip()
         )
+    if folder:
+        _check_readable([folder / file for file in files.values()])
     write_lines(out / "images.txt", files)
     write_lines(out / "files.txt", files.values())
     log.info(
         f"{names}: {len(files):,} of {len(places):,} photos are present, "
         f"and {len(missing):,} missing ones are skipped"
     )
+
+
+def _check_readable(paths: list[Path]) -> None:
+    with ThreadPoolExecutor(job_threads()) as pool:
+        faults = list(filter(None, pool.map(fault_in, paths)))
+    if faults:
+        raise UserError(
+            "\n".join([f"{len(faults):,} of {len(paths):,} photos are unusable:", *faults])
+        )
 
 
 def own_photos(out: Path, photos: Path, present: Path) -> None:

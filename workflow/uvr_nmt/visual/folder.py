@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from uvr_nmt.errors import UserError
 from uvr_nmt.text.languages import plain
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif")  # the last two, so as to name them
 
 
 def find_photos(folder: Path, names: Iterable[str]) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """Frozen, average-pooled ResNet50 features."""
 
 import itertools
-import pickle
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -35,7 +33,7 @@ def load_resnet(weights: Path) -> nn.Module:
             state = torch.load(weights, map_location="cpu", weights_only=True)
         state = {name: tensor for name, tensor in state.items() if not name.startswith("fc.")}
         network.load_state_dict(state, assign=True)
-    except (OSError, EOFError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
+    except Exception as error:  # the file may hold anything, and each reader has its own errors
         cause = str(error).partition("\n")[0]
         raise UserError(f"{weights}: not weights for torchvision's ResNet50 ({cause})") from None
     return network.eval().requires_grad_(False)
