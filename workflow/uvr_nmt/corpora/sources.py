@@ -120,7 +120,7 @@ DOWNLOADS: dict[str, Download] = {
         for member in archive.members
     },
     "wmt/en-ro.tmx.gz": Download(
-        "http://opus.nlpl.eu/download.php?f=SETIMES/v2/tmx/en-ro.tmx.gz",
+        "https://object.pouta.csc.fi/OPUS-SETIMES/v2/tmx/en-ro.tmx.gz",
         "56bfaa2a8c8bdfccb7b50cc926067e2291347d807004e81faab8762ddbf26302",
     ),
     **{
