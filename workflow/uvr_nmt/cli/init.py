@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,10 @@ def init(
         tuple[str, str] | None,
         typer.Option(metavar="SOURCE TARGET", help="If they are not the files' extensions."),
     ] = None,
+    columns: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="SOURCE TARGET", help="The table's columns, if they have odd names."),
+    ] = None,
     captions: Annotated[Path | None, typer.Option(help="Captions in the source language.")] = None,
     image_ids: Annotated[Path | None, typer.Option(help="Each caption's photo.")] = None,
     photos: Annotated[Path, typer.Option(metavar="DIR", help="The photos.")] = Path("photos"),
@@ -45,23 +50,26 @@ def init(
 
     if config.exists():
         raise UserError(f"{config}: exists already. Name another file, or delete it.")
+    if columns and not file:
+        raise UserError("--columns names the columns of a table, so it needs --file")
     languages = languages or _by_extension(source, target, file)
     sides = ([], [], [file]) if file else ([source], [target], [])
-    text = ParallelText(languages, *sides, columns=None, image_ids=None)
+    text = ParallelText(languages, *sides, columns=columns, image_ids=None)
     words = 20_000 * USUAL_WORDS
     if present := all(path.exists() for paths in sides for path in paths):
         words = sum(len(pair.source) + len(pair.targets[0]) for pair in text.pairs()) // 5
-    name = config.stem if NAME.fullmatch(config.stem) and config.stem != "config" else "mine"
 
-    def quoted(paths: dict[str, Path | None]) -> str:
-        pairs = (f"{k}: {json.dumps(str(p), ensure_ascii=False)}" for k, p in paths.items() if p)
-        return f"{{{', '.join(pairs)}}}"
+    def quoted(values: dict[str, Any]) -> str:
+        quote = partial(json.dumps, ensure_ascii=False, default=str)
+        return f"{{{', '.join(f'{key}: {quote(x)}' for key, x in values.items() if x)}}}"
 
     page = render(
         "config.yaml.jinja",
-        name=name,
+        name=_name(config),
         languages=list(map(json.dumps, languages)),
-        train=quoted({"file": file} if file else {"source": source, "target": target}),
+        train=quoted(
+            {"file": file, "columns": columns} if file else {"source": source, "target": target}
+        ),
         images=captions
         and quoted({"captions": captions, "image_ids": image_ids, "photos": photos}),
         compare=compare,
@@ -70,6 +78,14 @@ def init(
     write_lines(config, [page])
     todo = "" if present else " Put your own files' names in it first."
     log.info(f"wrote {config}.{todo} Then:\n  uvr check {config}\n  uvr run --configfile {config}")
+
+
+def _name(config: Path) -> str:
+    """The run's name, which differs for `de/config.yaml` and `fr/config.yaml`."""
+    folder = config.resolve().parent
+    parts = [] if folder == Path.cwd().resolve() else [folder.name]
+    name = "-".join(parts if config.stem == "config" else [*parts, config.stem])
+    return name if NAME.fullmatch(name) else "mine"
 
 
 def _by_extension(source: Path, target: Path, file: Path | None) -> tuple[str, str]:
