@@ -273,11 +273,10 @@ def test_divergence_stops_training_and_keeps_the_last_good_state(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("capabilities", "dtype"),
-    [({"avx2": True, "avx512_f": True}, torch.float32), ({"avx512_bf16": True}, torch.bfloat16)],
+    ("flags", "dtype"), [({"avx2", "avx512f"}, torch.float32), ({"avx512_bf16"}, torch.bfloat16)]
 )
-def test_cpu_precision_follows_capability(monkeypatch, capabilities, dtype):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+def test_cpu_precision_follows_capability(monkeypatch, flags, dtype):
+    monkeypatch.setattr("uvr_nmt.hardware.processor_flags", lambda: flags)
     assert pick_dtype("auto", CPU) == dtype
 
 

@@ -56,11 +56,15 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
             f"{schedule.updates:,} updates of {schedule.optimiser}, in {dtype} on {where}, "
             f"in {team.size} process(es)"
         )
+        objective = supervised(
+            model, replace(settings, optimiser=schedule.optimiser), schedule.peak
+        )
         if worth_compiling(model, schedule.updates * settings.accumulate // team.size):
             compile_layers(model)
+            objective = replace(objective, compiled=True)
         with progress(out.name, schedule.updates, shown=team.is_leader) as report:
             outcome = loop.train(
-                supervised(model, replace(settings, optimiser=schedule.optimiser), schedule.peak),
+                objective,
                 batches if where.type == "cpu" else Prefetching(batches),
                 lambda _: _validate(job, for_inference(copy.deepcopy(model), "auto")),
                 settings=settings,

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.models.layers import seed_dropout
@@ -38,28 +36,21 @@ class Objective(Generic[B]):
     model: nn.Module  # all that is trained, and saved in a checkpoint
     optimisers: Sequence[torch.optim.Optimizer]  # the schedule scales each one's own rate
     losses: Callable[[B], dict[str, Tensor]]  # by name, each summed over the batch's tokens
-
-
-class _Losses(nn.Module):
-    """DistributedDataParallel follows one module's `forward`."""
-
-    def __init__(self, objective: Objective) -> None:
-        super().__init__()
-        self.model, self.losses = objective.model, objective.losses
-
-    def forward(self, batch: Any) -> dict[str, Tensor]:
-        return self.losses(batch)
+    compiled: bool = False
 
 
 class Step(Generic[B]):
     def __init__(self, objective: Objective[B], dtype: torch.dtype, team: Team = Team()) -> None:
         self.objective, self.dtype, self.team = objective, dtype, team
-        self.device = next(objective.model.parameters()).device
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
+        self.parameters = list(objective.model.parameters())
+        self.device = self.parameters[0].device
+        scaled = needs_loss_scaling(objective.model, dtype, self.device)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=scaled)
         self.parts = 1  # that each batch is split into, to fit the GPU
-        self._losses: Any = _Losses(objective)
-        if team.size > 1:
-            self._losses = DistributedDataParallel(self._losses)
+        self._compiled = objective.compiled
+        # It is set aside now, so that the exchange cannot run out of memory.
+        exchanged = sum(p.numel() for p in self.parameters) if team.size > 1 else 0
+        self._gradients = self.parameters[0].new_empty(exchanged)
 
     def __call__(
         self, update: Update[B], rate_factor: float, seed: Sequence[int]
@@ -72,11 +63,8 @@ class Step(Generic[B]):
             self.objective.model.train()
         while (totals := self._try(update, seed)) is None:
             self.objective.model.zero_grad()
-            self.parts *= 2
-            if self.parts > MAX_PARTS:
-                raise UserError("the GPU is too small for this model, even on single sentences")
-            log.warning(f"out of GPU memory: each batch is now split into {self.parts} parts")
-
+        if self.team.size > 1:
+            self.team.add_up_gradients(self.parameters, self._gradients)
         for optimiser in self.objective.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = optimiser.defaults["lr"] * rate_factor
@@ -90,25 +78,44 @@ class Step(Generic[B]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.parts = state["parts"]
-        if state["scaler"]:  # it has no state if the run began without fp16
+        if state["scaler"]:  # it has no state if the run began without loss scaling
             self.scaler.load_state_dict(state["scaler"])
 
     def _try(self, update: Update[B], seed: Sequence[int]) -> dict[str, Tensor] | None:
-        """Compute the gradients, or give None if memory ran out."""
+        """Compute this process's gradients, or else prepare for another try and give None."""
+        try:
+            return self._backward(update, seed)
+        except torch.OutOfMemoryError:
+            self.parts *= 2
+            if self.parts > MAX_PARTS:
+                raise UserError(
+                    "the GPU is too small for this model, even on one sentence"
+                ) from None
+            log.warning(f"out of GPU memory: each batch is now split into {self.parts} parts")
+        except Exception as error:  # a compiler's errors are of any class, and ours will recur
+            if not self._compiled:
+                raise
+            self._compiled = False
+            torch.compiler.set_stance("force_eager")
+            cause = str(error).strip().partition("\n")[0]
+            log.warning(f"torch.compile failed ({cause}), so training goes on without it")
+        return None
+
+    def _backward(self, update: Update[B], seed: Sequence[int]) -> dict[str, Tensor]:
         seed_dropout(np.random.SeedSequence(seed, spawn_key=[self.team.rank]), self.device)
         batches = update.batches
-        weight = self.team.size / update.tokens  # the processes' gradients are averaged
+        if self.parts > 1:
+            batches = [part for batch in batches for part in batch.split(self.parts)]
         totals: dict[str, Tensor] = {}
-        try:
-            if self.parts > 1:
-                batches = [part for batch in batches for part in batch.split(self.parts)]
-            for batch in batches:
-                alone = self.team.size > 1 and batch is not batches[-1]
-                with self._losses.no_sync() if alone else nullcontext():
-                    with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
-                        losses = self._losses(batch)
-                    self.scaler.scale(torch.stack(list(losses.values())).sum() * weight).backward()
-                totals |= {name: totals.get(name, 0) + x.detach() for name, x in losses.items()}
-        except torch.OutOfMemoryError:
-            return None
+        for batch in batches:
+            with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
+                losses = self.objective.losses(batch)
+            self.scaler.scale(torch.stack(list(losses.values())).sum() / update.tokens).backward()
+            totals |= {name: totals.get(name, 0) + x.detach() for name, x in losses.items()}
         return totals
+
+
+def needs_loss_scaling(model: nn.Module, dtype: torch.dtype, device: torch.device) -> bool:
+    """Autocast runs cuDNN's LSTM in fp16, even when it is asked for bf16."""
+    in_cudnn = device.type == "cuda" and any(isinstance(x, nn.LSTM) for x in model.modules())
+    return dtype == torch.float16 or (in_cudnn and dtype == torch.bfloat16)

@@ -41,6 +41,13 @@ class Team:
             dist.all_reduce(tensor)
         return tensor
 
+    def add_up_gradients(self, parameters: Sequence[Tensor], buffer: Tensor) -> None:
+        """In one exchange, once every process has finished, however often each had to try."""
+        gradients = (torch.zeros_like(p) if p.grad is None else p.grad for p in parameters)
+        self.add_up(torch.cat([gradient.flatten() for gradient in gradients], out=buffer))
+        for p, total in zip(parameters, buffer.split([p.numel() for p in parameters]), strict=True):
+            p.grad = total.view_as(p)
+
     def from_leader(self, work: Callable[[], T]) -> T:
         result: list[Any] = [work() if self.is_leader else None]
         if self.size > 1:
