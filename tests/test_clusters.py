@@ -132,6 +132,23 @@ def test_requests_grow_with_the_input_the_model_and_the_attempt(project):
     assert (tiny[2], asked("train")[2], asked("translate")[2], asked("bpe")[2]) == (0, 4, 1, 0)
 
 
+def test_a_training_is_held_to_one_node(project):
+    project.only_text().config |= {"device": "cuda", "processes": 4}
+    assert re.search(r"gpu=4, nodes=1", project.run("--dry-run").stdout)
+
+
+def test_unsupervised_training_asks_for_time_by_its_length(project):
+    def minutes(epochs):
+        project.config["experiments"][0]["systems"] = ["unsupervised"]
+        project.config["training"] = {"max_epochs": epochs}
+        plan = project.plan()
+        (job,) = plan.jobs["train"].values()
+        write_lines(job.arguments["teacher"].path / "from0.npy", ["x" * 10**7])
+        return resources.minutes(plan.config, "train", job, 1)
+
+    assert minutes(40) > 2 * minutes(4)
+
+
 def test_the_stages_run_in_their_conda_environment(project):
     if os.environ.get("UVR_TEST_CONDA") != "1" or not shutil.which("conda"):
         pytest.skip("installs several GB: set UVR_TEST_CONDA=1, with conda on the PATH")

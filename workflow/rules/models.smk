@@ -14,6 +14,7 @@ rule train:
         mem_mb=memory("train"),
         runtime=minutes("train"),
         gpu=gpus("train"),
+        nodes=1,  # SLURM would otherwise be free to spread its GPUs
     params:
         call=call("train"),
     shell:

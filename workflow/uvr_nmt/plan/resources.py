@@ -12,6 +12,7 @@ from uvr_nmt.visual.folder import list_files
 ALL_CORES = 64  # Snakemake lowers it to --cores and --max-threads
 CORES_PER_GPU = 4
 LONGEST_MINUTES = 12 * 60  # a longer training resumes in its retries
+UNSUPERVISED_PASSES = 3  # over each token: denoising, back-translating, and learning from that
 FLOPS = {"cpu": 5e10, "cuda": 1e13}  # that a slow device sustains
 
 
@@ -59,7 +60,8 @@ def gpus(config: Config, job: Job) -> int:
 def memory_mb(rule: str, job: Job, attempt: int) -> int:
     rates = RATES.get(rule, Rates())
     each = rates.mb + rates.mb_per_mb * _input_mb(job)
-    if training := job.arguments.get("job"):
+    if rule == "train":
+        training = job.arguments.get("job", job.arguments)
         each += parameters(training) * 80 / 1e6  # weights, Adam, a checkpoint and activations
     return int(each * job.arguments.get("processes", 1) * (1 + 0.25 * (attempt - 1)))
 
@@ -67,11 +69,16 @@ def memory_mb(rule: str, job: Job, attempt: int) -> int:
 def minutes(config: Config, rule: str, job: Job, attempt: int) -> int:
     rates = RATES.get(rule, Rates())
     estimate = rates.minutes + rates.minutes_per_mb * _input_mb(job)
-    if training := job.arguments.get("job"):
-        settings = training["settings"]
+    if rule == "train":
+        training = job.arguments.get("job", job.arguments)
+        if job.stage == "train_unsupervised":
+            settings, passes = training["training"], UNSUPERVISED_PASSES
+            corpus = megabytes([training["teacher"]]) * 1e6 / 4  # int32
+        else:
+            settings, passes = training["settings"], 1
+            corpus = megabytes(files_in(training["train"])) * 1e6 / 8  # two sides of int32
         by_updates = (settings.max_updates or 1e12) * settings.batch_tokens * settings.accumulate
-        corpus = megabytes(files_in(training["train"])) * 1e6 / 8  # two sides of int32
-        tokens = min(by_updates, (settings.max_epochs or 1e12) * corpus)
+        tokens = passes * min(by_updates, (settings.max_epochs or 1e12) * corpus)
         speed = FLOPS["cuda" if config.device == "cuda" else "cpu"]
         estimate += 6 * parameters(training) * tokens / speed / 60
     return int(min(LONGEST_MINUTES, estimate * attempt))
