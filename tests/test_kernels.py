@@ -10,10 +10,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support import RELEASED
 from uvr_nmt.kernels.int8 import Int8Linear
 from uvr_nmt.kernels.selection import best_logits
 from uvr_nmt.kernels.softmax import softmax_
 from uvr_nmt.models.layers import attend
+from uvr_nmt.reading import read_lines
 
 DTYPES = pytest.mark.parametrize(
     ("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)]
@@ -81,3 +83,22 @@ def test_kernels_leave_torch_the_threads_that_it_was_given():
     )
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"1\n"
+
+
+@pytest.mark.parametrize(
+    "hindrance",
+    [
+        "sys.modules['numba'] = None",
+        # As on a read-only package and home, where root could write all the same.
+        "import tempfile; tempfile.TemporaryFile = lambda **_: open('/', 'w')",
+    ],
+    ids=["no numba", "nowhere to cache"],
+)
+def test_a_model_translates_without_numba_or_its_cache(hindrance):
+    sources, expected = zip(
+        *(x.split("\t") for x in read_lines(RELEASED / "text.tsv")), strict=True
+    )
+    script = f"import sys; {hindrance}; from uvr_nmt.cli import main; main()"
+    command = [sys.executable, "-c", script, "translate", RELEASED / "text", "--precision=fp32"]
+    result = subprocess.run(command, input="\n".join(sources), capture_output=True, text=True)
+    assert tuple(result.stdout.splitlines()) == expected, result.stderr

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,9 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from uvr_nmt import gpus, kernels
 from uvr_nmt.errors import UserError
-from uvr_nmt.gpus import claim
+from uvr_nmt.provenance import processor_flags
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 MAX_WORKERS = 2  # each holds the interpreter lock for part of its time
@@ -24,11 +26,24 @@ R = TypeVar("R")
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.startswith("cuda") and not torch.cuda.is_available():
+    """A GPU that torch cannot use is an error, since a CPU would take many times as long."""
+    if name == "cpu":
+        return torch.device(name)
+    gpus.follow_scheduler()
+    if torch.cuda.is_available() and _has_code_for_gpu():
+        return torch.device("cuda" if name == "auto" else name)
+    if present := gpus.present():
+        raise UserError(gpus.why_unusable(present[0], torch.__version__, torch.version.cuda))
+    if name != "auto":
         raise UserError(f"device is {name}, but PyTorch finds no GPU on this machine")
-    return torch.device(name)
+    return torch.device("cpu")
+
+
+def _has_code_for_gpu() -> bool:
+    """This asks without a CUDA context, which would take memory on a GPU that is another job's."""
+    built = [int(re.findall(r"\d+", arch)[0]) for arch in torch.cuda.get_arch_list()]
+    major, minor = torch.cuda.get_device_capability(0)
+    return not torch.version.cuda or 10 * major + minor >= min(built, default=0)
 
 
 @contextmanager
@@ -37,8 +52,8 @@ def own_devices(name: str, count: int) -> Iterator[list[str]]:
     if pick_device(name).type == "cpu":
         yield ["cpu"] * count
         return
-    gpus = [str(torch.cuda.get_device_properties(i).uuid) for i in range(torch.cuda.device_count())]
-    with claim(gpus, count) as taken:
+    ids = [str(torch.cuda.get_device_properties(i).uuid) for i in range(torch.cuda.device_count())]
+    with gpus.claim(ids, count) as taken:
         yield [f"cuda:{index}" for index in taken]
 
 
@@ -49,9 +64,7 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    capabilities = torch.cpu.get_capabilities()
-    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if processor_flags() & {"avx512_bf16", "amx_bf16"} else torch.float32
 
 
 def compute_dtype(tensor: torch.Tensor) -> torch.dtype:
@@ -62,7 +75,7 @@ def compute_dtype(tensor: torch.Tensor) -> torch.dtype:
 
 def has_kernels(tensor: torch.Tensor) -> bool:
     """Whether `uvr_nmt.kernels` takes this tensor."""
-    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and kernels.available()
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:

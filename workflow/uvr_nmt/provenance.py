@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,16 @@ def machine() -> str:
 
 
 def processor() -> str:
-    description = Path("/proc/cpuinfo")
-    found = description.exists() and re.search(r"model name\s*: (.*)", description.read_text())
-    return found[1] if found else platform.processor() or platform.machine()
+    return _cpu_info("model name") or platform.processor() or platform.machine()
+
+
+def processor_flags() -> set[str]:
+    """Linux's names for the instruction sets. No Mac has those that we ask about."""
+    return set(_cpu_info("flags").split())
+
+
+@cache
+def _cpu_info(field: str) -> str:
+    path = Path("/proc/cpuinfo")
+    found = path.exists() and re.search(rf"^{field}\s*: (.*)", path.read_text(), re.MULTILINE)
+    return found[1] if found else ""

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from uvr_nmt.decoding.loops import RepeatLimits, looping_tokens
+from uvr_nmt.hardware import has_kernels
 from uvr_nmt.text.special import EOS, UNK
 
 
@@ -21,6 +22,7 @@ class State(Protocol):
 
 
 S = TypeVar("S", bound=State)
+Options = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Hypothesis(NamedTuple):
@@ -58,10 +60,9 @@ def beam_search(
         barred = list(looping_tokens(paths, repeat_limits)) if repeat_limits else []
         # Spare options take the place of the barred ones.
         k = beam + max(Counter(place[:2] for place in barred).values(), default=0)
-        parts = (_options(part, k, first_word, scored or beam > 1) for part in logits)
-        words, tokens, eos = (
-            np.concatenate(part).reshape(*scores.shape, -1) for part in zip(*parts, strict=True)
-        )
+        options = _options(logits, k, first_word, scored or beam > 1)
+        shape: tuple[int, ...] = (*scores.shape, -1)
+        words, tokens, eos = (option.reshape(shape) for option in options)
         for row, parent, token in barred:
             words[row, parent, tokens[row, parent] == token] = -np.inf
         words = (words + scores[..., None]).reshape(len(each), -1)  # [B, hypotheses × k]
@@ -97,21 +98,39 @@ def beam_search(
             repeat_limits = repeat_limits and [repeat_limits[row] for row in rows.tolist()]
 
 
-def _options(
-    logits: Tensor, k: int, first_word: int, normalise: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _options(logits: Iterable[Tensor], k: int, first_word: int, normalise: bool) -> Options:
     """Each row's k best log-probabilities of words, those words, and the log-probability of EOS."""
-    if logits.is_cpu and logits.dtype != torch.float64:
-        from uvr_nmt.kernels.selection import best_logits
+    on_host: list[Options] = []
+    on_device: list[Tensor] = []
+    for part in logits:
+        if has_kernels(part):
+            on_host.append(_options_by_kernel(part, k, first_word, normalise))
+        else:
+            on_device.append(_options_by_torch(part, k, first_word))
+    if on_host:
+        words, tokens, eos = map(np.concatenate, zip(*on_host, strict=True))
+        return words, tokens, eos
+    table = (
+        torch.cat(on_device).cpu().numpy()
+    )  # the step's one copy, since each makes the host wait
+    return table[:, :k], table[:, k:-1].astype(np.int64), table[:, -1]
 
-        array = logits.float().numpy()
-        values, tokens, norms = best_logits(array, k, first_word, normalise)
-        return values - norms[:, None], tokens, array[:, EOS] - norms
+
+def _options_by_kernel(logits: Tensor, k: int, first_word: int, normalise: bool) -> Options:
+    from uvr_nmt.kernels.selection import best_logits
+
+    array = logits.float().numpy()
+    values, tokens, norms = best_logits(array, k, first_word, normalise)
+    return values - norms[:, None], tokens, array[:, EOS] - norms
+
+
+def _options_by_torch(logits: Tensor, k: int, first_word: int) -> Tensor:
+    """All three side by side. A float holds any token id exactly."""
     log_probs = logits.log_softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
     lacking = max(0, k + first_word - logits.shape[1])
     top = torch.nn.functional.pad(log_probs[:, first_word:], (0, lacking), value=-np.inf).topk(k)
-    tokens = (top.indices.cpu().numpy() + first_word) % logits.shape[1]
-    return top.values.cpu().numpy(), tokens, log_probs[:, EOS].cpu().numpy()
+    tokens = (top.indices + first_word) % logits.shape[1]
+    return torch.cat([top.values, tokens.to(log_probs.dtype), log_probs[:, EOS, None]], 1)
 
 
 def _fill_gaps(alive: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from uvr_nmt import gpus
 from uvr_nmt.atomic import write_json
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.search import Hypothesis
@@ -48,6 +49,20 @@ def run(python: Path, *arguments: object, **environment: str) -> Iterator[str]:
             yield line
     if process.returncode:
         raise UserError(f"fairseq failed, under {python}:\n{''.join(last)}")
+
+
+def check_gpu(python: Path) -> None:
+    """fairseq would take the CPU without a word."""
+    script = "import torch; print(torch.__version__, torch.version.cuda or '-'); "
+    script += "torch.ones(1).cuda().add(1).item()"
+    reply = subprocess.run([python, "-c", script], capture_output=True, text=True)
+    if reply.returncode and reply.stdout and (present := gpus.present()):
+        version, cuda = reply.stdout.split()[-2:]
+        raise UserError(
+            f"fairseq's {python}: {gpus.why_unusable(present[0], version, cuda.strip('-'))}\n"
+            "conda chooses the CPU build where it sees no driver, as on a login node. To avoid "
+            "that, delete the environment and run again with CONDA_OVERRIDE_CUDA=12.6."
+        )
 
 
 def flags(options: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,21 @@
 """Operations that torch's CPU kernels are slow at for sentence lengths, compiled by numba.
 
-Each stands in for a few torch calls, and is tested against them. Import them only on a CPU path:
-a GPU machine need not have numba.
+Each stands in for a few torch calls, and is tested against them. Import them only once `available`
+says so: a GPU machine need not have numba, and a new NumPy may be ahead of it.
 """
+
+import logging
+from functools import cache
+from importlib import import_module
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def available() -> bool:
+    try:
+        import_module("uvr_nmt.kernels.lanes")
+    except ImportError as error:
+        log.warning(f"numba cannot be used ({error}), so torch's slower operations are")
+        return False
+    return True

@@ -18,11 +18,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from torch import Tensor
 
-kernel = partial(numba.njit, nogil=True, cache=True, error_model="numpy")
 helper = numba.njit(inline="always", error_model="numpy")  # inlined, so constants stay constant
 LANES = 16  # what the widest registers hold
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 FAST = ("reassoc", "contract", "nsz", "nnan")  # infinities keep their meaning
+
+
+def kernel(function: Callable | None = None, parallel: bool = False) -> Any:
+    """Compile at first use, and keep the result on disk if numba finds a place to write it."""
+    if function is None:
+        return partial(kernel, parallel=parallel)
+    jit = partial(numba.njit, nogil=True, parallel=parallel, error_model="numpy")
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:
+        return jit(cache=False)(function)
 
 
 def array_of(tensor: Tensor) -> np.ndarray:

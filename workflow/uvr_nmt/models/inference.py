@@ -1,27 +1,34 @@
 """Preparing a model to translate, by casting it or by swapping its linear layers."""
 
-import torch
 from torch import nn
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.hardware import pick_dtype
+from uvr_nmt.hardware import DTYPES, has_kernels, pick_dtype
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.models.transformer import Transformer
-from uvr_nmt.settings import SearchPrecision
+from uvr_nmt.provenance import processor_flags
 
 
-def for_inference(model: Seq2Seq, precision: SearchPrecision) -> Seq2Seq:
-    """Change the model in place. `auto` is int8 on a CPU with instructions for it."""
+def resolve_precision(model: Seq2Seq, precision: str) -> str:
+    """`auto` is int8 on a CPU with instructions for it."""
+    architecture = model.architecture
+    fits = architecture.kind == "transformer" and has_kernels(model.output_weight)
+    fits &= architecture.width % 16 == architecture.feed_forward % 16 == 0
+    if precision == "int8" and not fits:
+        raise UserError("int8 needs a CPU, numba, and a Transformer with widths divisible by 16")
+    if precision != "auto":
+        return precision
+    if fits and "avx512_vnni" in processor_flags():
+        return "int8"
+    return next(name for name, dtype in DTYPES.items() if dtype == pick_dtype("auto", model.device))
+
+
+def for_inference(model: Seq2Seq, precision: str) -> Seq2Seq:
+    """Change the model in place."""
     model.eval().requires_grad_(False)
-    device, architecture = model.device, model.architecture
-    fits = device.type == "cpu" and architecture.width % 16 == architecture.feed_forward % 16 == 0
-    fits &= isinstance(model, Transformer)
-    if precision == "auto" and fits and torch.cpu.get_capabilities().get("avx512_vnni"):
-        precision = "int8"
-    if precision != "int8":
-        return model.to(pick_dtype(precision, device))
-    if not (fits and isinstance(model, Transformer)):
-        raise UserError("int8 needs a CPU, and a Transformer whose widths are multiples of 16")
+    if (precision := resolve_precision(model, precision)) != "int8":
+        return model.to(DTYPES[precision])
+    assert isinstance(model, Transformer)
 
     from uvr_nmt.kernels.int8 import Int8Linear
 

@@ -1,6 +1,7 @@
 """Encoder and decoder layers. B is sentences, S source and T target positions."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,11 +9,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from uvr_nmt.hardware import has_kernels
 from uvr_nmt.models.architecture import Architecture
 
 FIRST_STEPS = 24  # that a new cache has room for
+# Not cuDNN's, which takes up to a second to plan for each new shape. Ours seldom come twice.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 _bits = np.random.SFC64(0)  # the source of dropout on a CPU
 
@@ -48,7 +52,8 @@ def attend(query: Tensor, key_value: Tensor, visible: Tensor, heads: int, p: flo
         key_value[:, : visible.shape[2]].unflatten(2, (2, heads, -1)).permute(2, 0, 3, 1, 4)
     )
     query = query.unflatten(2, (heads, -1)).transpose(1, 2)
-    mixed = F.scaled_dot_product_attention(query, key, value, visible[:, None], p)
+    with nullcontext() if query.is_cpu else sdpa_kernel(GPU_ATTENTION):
+        mixed = F.scaled_dot_product_attention(query, key, value, visible[:, None], p)
     return mixed.transpose(1, 2).flatten(2)
 
 

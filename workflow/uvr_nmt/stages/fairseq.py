@@ -46,6 +46,8 @@ def fairseq_env(out: Path, file: Path) -> None:
 
 def train_fairseq(out: Path, job: SupervisedJob, python: Path, device: str) -> None:
     """From the same first weights as our own engine. fairseq resumes from its last validation."""
+    if device != "cpu":
+        engine.check_gpu(python)
     settings, model, folder = job.settings, job.first_model(), out / "resume"
     size = settings.batch_tokens, settings.accumulate
     per_epoch = ShuffledBatches(job.train.open(), *size, 0, torch.device("cpu")).updates_per_epoch
@@ -112,6 +114,8 @@ def translate_fairseq(
     python: Path,
     device: str,
 ) -> None:
+    if device != "cpu":
+        engine.check_gpu(python)
     translator = Translator.load(model, "cpu", "fp32", to)
     translator.engine = partial(engine.search, python, device, translator.models[0].codecs)
     write_translation(out, translator, sources, own_images, wrong_images, settings)

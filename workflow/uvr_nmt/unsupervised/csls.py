@@ -6,7 +6,7 @@ is a vector's mean cosine to its K nearest on the other side. It marks down hubs
 
 import numpy as np
 
-from uvr_nmt.kernels.selection import best_logits
+from uvr_nmt import kernels
 
 K = 10
 BLOCK = 1 << 21  # similarities held at once
@@ -15,7 +15,13 @@ FEWEST_ROWS = 256
 
 def top(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's k best values and their columns, best first."""
-    return best_logits(scores, min(k, scores.shape[1]), 0, False)[:2]
+    k = min(k, scores.shape[1])
+    if not kernels.available():
+        columns = np.argsort(-scores, kind="stable")[:, :k]
+        return np.take_along_axis(scores, columns, 1), columns
+    from uvr_nmt.kernels.selection import best_logits
+
+    return best_logits(scores, k, 0, False)[:2]
 
 
 def nearest(x: np.ndarray, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
