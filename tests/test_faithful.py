@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from support import RELEASED, Project, uvr
 from uvr_nmt import Translator, UserError
 from uvr_nmt.atomic import write_lines
+from uvr_nmt.corpora import demo
 from uvr_nmt.decoding.loops import RepeatLimits
 from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Decoding, Tokenising
@@ -19,7 +20,7 @@ from uvr_nmt.text.profile import SourceProfile
 from uvr_nmt.text.special import EOS, PLACEHOLDERS, TAG
 from uvr_nmt.text.tokenise import Tokeniser
 from uvr_nmt.translation.characters import without_invisibles
-from uvr_nmt.translation.preparing import Preparer, StandIns
+from uvr_nmt.translation.preparing import Preparer, Sentence, StandIns
 from uvr_nmt.translation.restoring import restore
 from uvr_nmt.translation.spans import protect_markup
 
@@ -38,14 +39,15 @@ PLAIN = ["the", "child", "sees", "Red", "circle.", "THE", "river,", "東京", "�
 
 
 @pytest.fixture(scope="module")
-def taught(tmp_path_factory, scenes, resnet_weights):
+def taught(tmp_path_factory, resnet_weights):
+    demo.generate(scenes := tmp_path_factory.mktemp("scenes"), 2000, test_pairs=12, drawings=2)
     project = Project(tmp_path_factory.mktemp("taught"), scenes, resnet_weights).only_text()
     project.config["bpe"]["merges"] = 400
     project.config["model"] |= {"layers": 2, "width": 48, "dropout": 0}
     project.config["training"] |= {
         "max_epochs": None,
-        "max_updates": 500,
-        "validate_every": 500,
+        "max_updates": 700,
+        "validate_every": 700,
         "placeholders": 0.5,
     }
     (job,) = project.run_here("train")
@@ -175,13 +177,35 @@ def prepared(line, language="en", copies_names=True):
     [
         ("en", "Maria Gonzalez and John Smith walk.", ["Maria Gonzalez", "John Smith"]),
         ("en", "Maria walks to Germany with Jean-Luc O'Brien.", ["Maria", "Jean-Luc O'Brien"]),
-        ("en", "Walkers walk with Mr. Park's iPhone.", ["Mr", "Park", "iPhone"]),
+        ("en", "Walkers walk with Mr. Park's iPhone.", ["Mr. Park", "iPhone"]),
+        ("en", "The man walks in a T-shirt.", []),
         ("de", "die Hundeleine von Maria", ["Maria"]),
     ],
 )
 def test_names_are_the_capitalised_words_that_training_did_not_translate(language, line, names):
     assert [span.text for span in prepared(line, language).spans] == names
     assert prepared(line, language, copies_names=False).spans == []
+
+
+def test_a_number_keeps_its_decimal_point():
+    assert [span.text for span in prepared("The man walks 3.5 or 12 500.").spans] == [
+        "3.5",
+        "12 500",
+    ]
+    left_to_the_model = Sentence("He has 3.5 of 12,500")
+    assert restore("Er hat 35 von 12500", left_to_the_model, ("en", "de")) == "Er hat 3.5 von 12500"
+    assert (
+        restore("Er hat 3,5 von 12.500", left_to_the_model, ("en", "de")) == "Er hat 3,5 von 12.500"
+    )
+
+
+@pytest.mark.parametrize(("ending", "sentences"), [("", 2), (".", 1)])
+def test_a_sentence_may_end_with_no_mark_if_those_of_training_do(ending, sentences):
+    tokeniser = Tokeniser("en", Tokenising())
+    text = [f"The dog runs to see Anna in a park{ending}", "Anna sees the dog."] * 20
+    profile = SourceProfile.learn(tokeniser, list(map(tokeniser.tokenise, text)), text, paired=True)
+    line = "The dog runs in a park The dog runs to see Anna in a park."
+    assert len(Preparer(tokeniser, profile, StandIns()).sentences(line)) == sentences
 
 
 def test_the_profile_follows_the_training_text():

@@ -5,7 +5,7 @@ serve text that is all in lower case.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import regex
 
@@ -23,6 +23,9 @@ LAST_WORD = regex.compile(r"(?r)[\w.]{1,20}")
 INITIALS = regex.compile(r"\p{Lu}|(?:\p{L}{1,2}\.)+\p{L}")  # J., U.S. and e.g.
 FIRST_LETTER = regex.compile(r"\p{L}")
 SHORT_WORD = regex.compile(r"(?<!\w)(\p{L}{1,6}+)(?!\w)(\. )?")
+# A capitalised word between two in lower case, with room for a sentence on either side.
+LONE_CAPITAL = regex.compile(r" (\p{Lu}\p{Ll}*+)(?<=\w \w+ \p{Ll}+ \w+)(?= \p{Ll}\S*+ \S)")
+UNMARKED_SHARE, MIN_OPENINGS = 0.02, 20
 
 
 def sentence_ends(line: str, abbreviations: Collection[str]) -> Iterator[int]:
@@ -40,6 +43,22 @@ def sentence_ends(line: str, abbreviations: Collection[str]) -> Iterator[int]:
         if not (word and _is_abbreviation(word[0], following, began_small, abbreviations)):
             start = end.start("space")
             yield start
+
+
+def unmarked_ends(line: str, openers: Collection[str]) -> Iterator[int]:
+    """The place before each word that only ever has its capital at the start of a sentence."""
+    return (
+        (x.start() for x in LONE_CAPITAL.finditer(line) if x[1] in openers) if openers else iter(())
+    )
+
+
+def learn_openers(lines: Sequence[str]) -> set[str]:
+    """Such words, if this kind of text often ends a sentence with no mark, as captions do."""
+    if sum(line[-1:].isalpha() for line in lines) < UNMARKED_SHARE * len(lines):
+        return set()
+    first = Counter(line.partition(" ")[0] for line in lines)
+    inside = Counter(word for line in lines for word in LONE_CAPITAL.findall(line))
+    return {w for w, n in first.items() if w.istitle() and n >= MIN_OPENINGS * (1 + 5 * inside[w])}
 
 
 def _is_abbreviation(

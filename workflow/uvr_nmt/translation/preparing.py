@@ -11,7 +11,7 @@ from uvr_nmt.text.languages import is_unspaced, lower, plain
 from uvr_nmt.text.memo import Memo
 from uvr_nmt.text.profile import WORD, SourceProfile
 from uvr_nmt.text.special import RESERVED, TAG
-from uvr_nmt.text.splitter import sentence_ends
+from uvr_nmt.text.splitter import sentence_ends, unmarked_ends
 from uvr_nmt.text.tokenise import Tokeniser
 from uvr_nmt.translation.characters import known_form, without_invisibles
 from uvr_nmt.translation.glossary import Glossary
@@ -48,6 +48,7 @@ class StandIns:
 
     words: tuple[str, ...] = ()
     tag: str = ""
+    numbers: tuple[str, ...] = ()  # for numbers, if it has no `words`
 
 
 class Preparer:
@@ -75,8 +76,11 @@ class Preparer:
             masked = masked.protect(glossary.find(masked.text))
             if not (LETTER.search(masked.text) or any(span.is_prose for span in masked.spans)):
                 return [Sentence(before=line)]
-        splits = self.profile.splits_sentences
-        parts = masked.split(sentence_ends(masked.text, self._abbreviations) if splits else ())
+        ends = {
+            *sentence_ends(masked.text, self._abbreviations),
+            *unmarked_ends(masked.text, self.profile.openers),
+        }
+        parts = masked.split(sorted(ends) if self.profile.splits_sentences else ())
         sentences: list[Sentence] = []
         after_tag = False
         for part in parts:
@@ -93,10 +97,10 @@ class Preparer:
             masked, in_capitals = masked._replace(text=lower(masked.text, self.language)), False
         elif in_capitals or (is_title(masked.text) and self._is_mostly_known(masked.text)):
             masked = masked._replace(text=self._words.in_usual_case(masked.text))
-        if self.stand_ins.tag:
-            if self.profile.copies_names:
-                masked = masked.protect(self._words.names(masked.text))
-            masked = masked.protect(self._words.rare_integers(masked.text))
+        if self.profile.copies_names:
+            masked = masked.protect(self._words.names(masked.text))
+        if self.stand_ins.words or self.stand_ins.numbers:
+            masked = masked.protect(self._words.rare_numbers(masked.text))
         if not all(map(self._is_known.__getitem__, set(masked.text))):
             masked = masked._replace(text=masked.text.translate(self._known_forms))
             masked = masked.protect(self._unknown(masked.text))
@@ -134,8 +138,17 @@ class Preparer:
     def _with_stand_ins(self, masked: Masked) -> tuple[str, list[Span]]:
         """The text that the model reads, and the spans with their stand-ins and places."""
         texts = SLOT.split(masked.text)
-        unused = cycle([x for x in self.stand_ins.words if x not in masked.text] or [""])
-        stand_ins = [next(unused) if span.is_word else self.stand_ins.tag for span in masked.spans]
+        words, numbers = (
+            cycle([x for x in choices if x not in masked.text] or [""])
+            for choices in (self.stand_ins.words, self.stand_ins.numbers)
+        )
+
+        def choose(span: Span) -> str:
+            if not span.is_word:
+                return self.stand_ins.tag
+            return next(words) or (next(numbers) if regex.fullmatch(NUMBER, span.text) else "")
+
+        stand_ins = list(map(choose, masked.spans))
         sizes = [
             self._size(text) + (stand_in not in ("", TAG))
             for stand_in, text in zip(["", *stand_ins], texts, strict=True)

@@ -16,6 +16,7 @@ from uvr_nmt.translation.words import capitalise
 Edit = tuple[int, int, Span | None]  # what takes the place of that part of the translation
 
 NUMBER = re.compile(r"\d+(?:[.,'’]\d+|\s\d{3}(?!\d))*")
+THOUSANDS = re.compile(r"\D(?=\d{3}(?!\d))")
 DIGITS = re.compile(r"\d+")
 SMALL = 12  # a number up to this may be written as a word, or as an hour of the afternoon
 SPACED_WORD = regex.compile(rf"[\w{PLACEHOLDERS}](?:\S*[\w{PLACEHOLDERS}])?")
@@ -98,7 +99,8 @@ def _fill_numbers(
     """Edits for the numbers that the model miswrote or that stand for a span, and those it lost."""
 
     def value(number: str) -> str:
-        digits = "".join(str(unicodedata.digit(c)) for c in number if c.isdecimal())
+        """Without the marks between thousands. Any other mark is a decimal point, and counts."""
+        digits = "".join(str(unicodedata.digit(c, ".")) for c in THOUSANDS.sub("", number))
         return digits.strip("0") if ignore_zeros else digits
 
     stand_ins: dict[str, list[Span]] = {}

@@ -14,7 +14,7 @@ from uvr_nmt.errors import LineError, UserError
 from uvr_nmt.hardware import pick_device, tune_memory
 from uvr_nmt.model_folder.loaded import LoadedModel, OwnImages
 from uvr_nmt.sentences import Engine, Translation, Vocabularies, translate_sentences
-from uvr_nmt.settings import MAX_BEAM, Decoding, SearchPrecision
+from uvr_nmt.settings import MAX_BEAM, MAX_PENALTY, Decoding, SearchPrecision
 from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PLACEHOLDERS, TAG
@@ -244,11 +244,14 @@ class Translator:
             return StandIns(tuple(PLACEHOLDERS), TAG)
         if target.is_closed:  # it reads each as UNK, and has learned to write that in turn
             return StandIns(tuple(PLACEHOLDERS))
-        # Any model has learned to copy the numbers that it knows well.
+        # Any model has learned to copy the numbers that it knows well. It may put the small ones in
+        # words, or take them for an hour, so those stand only for other numbers.
         counts = source.whole_words()
-        numbers = [word for word in counts if word.isascii() and word.isdigit() and len(word) == 2]
-        usable = sorted((n for n in numbers if int(n) > 24), key=counts.__getitem__, reverse=True)
-        return StandIns(tuple(usable[: len(PLACEHOLDERS)]))
+        known = sorted(
+            (str(n) for n in range(5, 100) if str(n) in counts), key=lambda n: -counts[n]
+        )
+        large = [number for number in known if int(number) > 24]
+        return StandIns(tuple(large[: len(PLACEHOLDERS)]), numbers=tuple(known))
 
     def _settings(self, beam: int | None, penalty: float | None, at_least: int = 1) -> Decoding:
         own = self.models[0].manifest.decoding
@@ -256,6 +259,8 @@ class Translator:
         if beam < 1 or max(beam, at_least) > MAX_BEAM:
             raise UserError(f"the beam size must be from 1 to {MAX_BEAM}")
         penalty = own.length_penalty if penalty is None else penalty
+        if not abs(penalty) <= MAX_PENALTY:  # which NaN is not either
+            raise UserError(f"the length penalty must be from -{MAX_PENALTY} to {MAX_PENALTY}")
         return replace(own, beam=max(beam, at_least), length_penalty=penalty)
 
 

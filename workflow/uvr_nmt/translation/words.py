@@ -10,8 +10,8 @@ from uvr_nmt.translation.spans import Found, Span
 
 # One or more words with a capital in each, such as Jean-Luc O'Brien or iPhone.
 CAPITALISED = r"\p{Ll}?\p{Lu}[\p{L}\p{M}\p{N}]*+"
-RUN = regex.compile(rf"(?<![\w'’]){CAPITALISED}(?:[ '’-]{CAPITALISED})*+")
-INTEGER = regex.compile(r"(?<![\w]|\d[.,\s])\d++(?![\w]|[.,\s]\d)")
+RUN = regex.compile(rf"(?<![\w'’]){CAPITALISED}(?:(?:[ '’-]|\. ){CAPITALISED})*+")
+NUMBER = regex.compile(r"(?<![\w]|\d[.,\s])\d++(?:[.,]\d++|\s\d{3}(?!\d))*+(?![\w]|\s\d)")
 OPENS_SENTENCE = regex.compile(r"""(?<=^\W*|[:"“„«]\s?)""")
 SHORTEST_STEM = 4  # letters
 
@@ -32,7 +32,7 @@ class Words:
         """Runs of capitalised words that training did not show how to translate."""
         for run in RUN.finditer(sentence):
             words = [w for w in WORD.finditer(sentence, *run.span()) if not self._is_known(w[0])]
-            if not words:
+            if all(len(word[0]) == 1 for word in words):  # as in T-shirt
                 continue
             # A capital at the start says little by itself, and in German it never says much.
             doubtful = capitalises_nouns(self.language) or (
@@ -42,14 +42,15 @@ class Words:
                 continue
             start = words[0].start()
             for word, following in zip(words, [*words[1:], None], strict=True):
-                if following is None or following.start() > word.end() + 1:
+                if following is None or WORD.search(sentence, word.end(), following.start()):
                     yield start, word.end(), Span(sentence[start : word.end()], is_prose=True)
                     start = following.start() if following else 0
 
-    def rare_integers(self, sentence: str) -> Iterator[Found]:
-        """Numbers with separators are left to the model, which may know the target's own."""
-        for match in INTEGER.finditer(sentence):
-            if match[0] not in self.profile.words:
+    def rare_numbers(self, sentence: str) -> Iterator[Found]:
+        """Numbers with separators are left to a model that knows the target's own."""
+        for match in NUMBER.finditer(sentence):
+            is_whole = match[0].isdecimal()
+            if not (match[0] in self.profile.words if is_whole else self.profile.knows_separators):
                 yield match.start(), match.end(), Span(match[0])
 
     def _usual(self, word: str) -> str:
