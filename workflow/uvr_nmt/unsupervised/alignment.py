@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,9 +22,8 @@ FEWEST_WORDS, FEWEST_SEEDS = 50, 5
 # Two runs that fail end in different places, and two that succeed in the same one.
 AGREEMENT, JUDGED_WORDS = 0.5, 500
 LISTED_WORDS = 20_000  # in the induced dictionary
-ADVICE = (
-    "Try more text, text on like subjects in both languages, or a small dictionary to start from."
-)
+# A map that is fitted to a dictionary must find this share of the pairs that are held out in turn.
+LEAST_PRECISION, FOLDS = 0.2, 10
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +49,24 @@ class Aligned:
         write_json(folder / "alignment.json", self.report)
 
     def check(self) -> None:
-        if self.report["failed"]:
-            raise UserError(
-                "the alignment of the two languages' word vectors failed: another attempt agrees "
-                f"with the best on only {self.report['agreement']:.0%} of frequent words. {ADVICE}"
+        report = self.report
+        if not report["failed"]:
+            return
+        if "agreement" in report:
+            cause = f"two attempts agree on only {report['agreement']:.0%} of frequent words"
+        else:
+            cause = (
+                f"it finds only {report['held_out_precision']:.0f}% of pairs that it was not given"
             )
+        remedy = "a small dictionary to start from"
+        if report["given_pairs"]:
+            remedy = "more pairs of frequent words" + ", or self-learning" * (
+                "agreement" not in report
+            )
+        raise UserError(
+            f"the alignment of the two languages' word vectors failed: {cause}. "
+            f"Try more text, text on like subjects in both languages, or {remedy}."
+        )
 
 
 def align(
@@ -73,13 +85,15 @@ def align(
     few_x, few_z = x[: settings.words], z[: settings.words]
     random, method = np.random.default_rng(seed), settings.method
     given = _rows(source, target, dictionary) if dictionary else None
-    report: dict[str, Any] = {"method": method}
+    report: dict[str, Any] = {"method": method, "given_pairs": 0 if given is None else len(given)}
 
     if method in ("least-squares", "procrustes"):
         if given is None:
             raise UserError(f"alignment by {method} needs a dictionary")
         fit = least_squares if method == "least-squares" else procrustes
-        x, report["failed"] = unit(x @ fit(x, z, given)), False
+        precision = _cross_validate(fit, x, z, given)
+        report |= {"held_out_precision": 100 * precision, "failed": precision < LEAST_PRECISION}
+        x = unit(x @ fit(x, z, given))
     elif method == "gan":
         from uvr_nmt.unsupervised import gan
 
@@ -117,6 +131,19 @@ def evaluate(aligned: Aligned, dictionary: Path) -> dict[str, float]:
         "coverage": 100 * len(rows) / listed,
         "words_tested": len(rows),
     }
+
+
+def _cross_validate(fit: Callable, x: np.ndarray, z: np.ndarray, pairs: np.ndarray) -> float:
+    """Precision at 1. A word's several translations are held out together."""
+    words, answers, right = np.unique(pairs[:, 0]), set(map(tuple, pairs.tolist())), []
+    for fold in range(min(FOLDS, len(words))):
+        held_out = words[fold::FOLDS]
+        mapping = fit(x, z, pairs[~np.isin(pairs[:, 0], held_out)])
+        tested = held_out[:: 1 + len(words) // JUDGED_WORDS]
+        mapped = unit(np.concatenate([x[tested], x[:JUDGED_WORDS]]) @ mapping)  # the rest find hubs
+        found = csls_nearest(mapped, z, rows=slice(len(tested)))[1][:, 0]
+        right += [pair in answers for pair in zip(tested.tolist(), found.tolist(), strict=True)]
+    return float(np.mean(right))
 
 
 def _best_run(
