@@ -88,11 +88,11 @@ class ShuffledBatches:
 
     def update(self, epoch: int, position: int) -> Update[Batch]:
         """This process's share of the batches whose gradients make one update."""
-        dealt = self.team.deal(self.rows(epoch, position))
-        shares = [[self._take(rows, epoch) for rows in share] for share in dealt]
-        tokens = sum(len(pairs.target.ids) for share in shares for pairs in share)
-        own = shares[self.team.rank]
-        return Update([p.batch(np.arange(len(p.target)), self.device) for p in own], tokens)
+        # Batches are augmented whole, so that the number of processes changes nothing.
+        whole = [self._take(rows, epoch) for rows in self.rows(epoch, position)]
+        own = self.team.deal([len(pairs.target) for pairs in whole])
+        tokens = sum(len(pairs.target.ids) for pairs in whole)
+        return Update([whole[i].batch(rows, self.device) for i, rows in own], tokens)
 
     def rows(self, epoch: int, position: int) -> list[np.ndarray]:
         if epoch != self._epoch:

@@ -71,7 +71,10 @@ class Step(Generic[B]):
             self.scaler.step(optimiser)
             optimiser.zero_grad()
         self.scaler.update()
-        return {name: self.team.add_up(total) for name, total in totals.items()}
+        zero = self.parameters[0].new_zeros(())  # a process may have had no share of a tiny batch
+        return {
+            name: self.team.add_up(totals.get(name, zero.clone())) for name in totals or ["loss"]
+        }
 
     def state_dict(self) -> dict[str, Any]:
         return {"scaler": self.scaler.state_dict(), "parts": self.parts}

@@ -28,13 +28,11 @@ class Team:
         """The leader alone validates and writes files."""
         return self.rank == 0
 
-    def deal(self, batches: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
-        """Each process's rows. Batches stay whole if they go round evenly."""
-        cuts = self.size // math.gcd(self.size, len(batches))
-        parts = [part for rows in batches for part in np.array_split(rows, cuts) if len(part)]
-        if len(parts) < self.size:  # none may sit an update out, so all do all of this one
-            return [list(batches)] * self.size
-        return [parts[rank :: self.size] for rank in range(self.size)]
+    def deal(self, sizes: Sequence[int]) -> list[tuple[int, np.ndarray]]:
+        """This process's batches, and its rows of each. They stay whole if they go round evenly."""
+        cuts = self.size // math.gcd(self.size, len(sizes))
+        parts = [(i, x) for i, n in enumerate(sizes) for x in np.array_split(np.arange(n), cuts)]
+        return [(i, rows) for i, rows in parts[self.rank :: self.size] if len(rows)]
 
     def add_up(self, tensor: Tensor) -> Tensor:
         if self.size > 1:
