@@ -5,10 +5,10 @@ BIN := .venv/bin
 .PHONY: run test lint bench gpu-check fairseq install
 
 run: install
-	$(BIN)/snakemake --cores $(CORES) --rerun-incomplete --quiet rules host
+	$(BIN)/snakemake --cores $(CORES) --quiet rules host
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, 
     # fairseq has no Muon or placeholders, and both sides must do the same work.
     shared = {
         "tokenising": {"tokeniser": "moses", "lowercase": True},
+        "cleaning": {"keep_overlap": True},
         "training": {"optimiser": "adam", "placeholders": 0},
     }
     return merge(shared, {"experiments": [experiment], **settings})
@@ -39,6 +40,7 @@ def news(bench: Bench, system: str = "text", seed: int = 1, **settings: Any) -> 
         "experiments": [{"corpus": "news", "systems": [system], "seeds": [seed]}],
         "bpe": {"merges": 40_000},
         "tokenising": {"tokeniser": "moses"},
+        "cleaning": {"keep_overlap": True},
         "training": {"placeholders": 0},
     }
     return merge(config, settings)

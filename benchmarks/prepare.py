@@ -52,7 +52,7 @@ def _compare(bench: Bench, case: str, text: dict[str, list[str]], merges: int) -
             "name": "prepare",
             "corpora": {"c": {"source": "en", "target": "de", "train": split, "dev": split}},
             "experiments": [{"corpus": "c", "systems": ["text"]}],
-            "cleaning": {"max_words": 10**6, "max_ratio": 10**6},
+            "cleaning": {"max_words": 10**6, "max_ratio": 10**6, "keep_overlap": True},
             "tokenising": {"tokeniser": "moses"},
             "bpe": {"merges": merges},
         }

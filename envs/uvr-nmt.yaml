@@ -7,9 +7,9 @@ dependencies:
       - gensim>=4.4
       - huggingface-hub>=1.0
       - jinja2>=3.1
-      - llvmlite>=0.44
+      - llvmlite>=0.44,<0.51
       - matplotlib>=3.10
-      - numba>=0.68
+      - numba>=0.61.2,<0.69
       - numpy>=2.0
       - openpyxl>=3.1
       - pandas>=2.2
@@ -32,7 +32,7 @@ dependencies:
       - stopwordsiso>=0.7,<0.8
       - subword-nmt>=0.3.8,<0.4
       - textblob>=0.20,<0.21
-      - torch>=2.14
-      - torchvision>=0.29
+      - torch>=2.6
+      - torchvision>=0.21
       - typer>=0.20
       - xopen>=2

@@ -1,22 +1,27 @@
 """What several test files share."""
 
+import copy
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from functools import reduce
 from pathlib import Path
 
 import torch
 import yaml
 
 from uvr_nmt.atomic import write_lines
-from uvr_nmt.config import load_config
+from uvr_nmt.config import Resolved, load_config
+from uvr_nmt.errors import UserError
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.plan import make_plan
+from uvr_nmt.plan.record import write_record
 from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Fusion, Model
 from uvr_nmt.stages.running import run
@@ -24,6 +29,7 @@ from uvr_nmt.stages.running import run
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 RELEASED = ROOT / "tests/fixtures/16d33a5"  # made by that commit's demo, with a narrow model
+OPTIONAL = r"images|resnet_weights|bpe|training.validate_every|corpora.toy.*photos"
 CPU = torch.device("cpu")
 
 
@@ -71,6 +77,7 @@ def run_job(plan, job, only_needs=False):
 
 
 def run_rule(plan, rule):
+    write_record(plan, Resolved(plan.config, [{}] * len(plan.config.experiments)), None)
     for job in plan.jobs[rule].values():
         run_job(plan, job)
     return list(plan.jobs[rule].values())
@@ -117,6 +124,7 @@ class Project:
             },
             "resnet_weights": str(resnet_weights),
             "cache_dir": str(folder / "cache"),
+            "cleaning": {"keep_overlap": True},  # so small a grammar repeats most of its sentences
             "bpe": {"merges": 100},
             "model": {"layers": 1, "width": 32, "feed_forward": 64, "heads": 2, "dropout": 0.1},
             "training": {"max_updates": 120, "batch_tokens": 400, "validate_every": 60},
@@ -126,11 +134,23 @@ class Project:
     def edit(self, name, change):
         write_lines(self.data / name, change(list(read_lines(self.data / name))))
 
+    def used_config(self):
+        """Without those of the settings above that the test's own systems leave unused."""
+        config = copy.deepcopy(self.config)
+        try:
+            resolve(config)
+        except UserError as error:
+            for path in re.findall(r"`(\S+)` would not be used", str(error)):
+                *sections, key = path.split(".")
+                if re.match(OPTIONAL, path):
+                    del reduce(dict.get, sections, config)[key]
+        return config
+
     def plan(self):
-        return make_plan(resolve(self.config | {"results_dir": self.results.parent}))
+        return make_plan(resolve(self.used_config() | {"results_dir": self.results.parent}))
 
     def save(self):
-        (self.folder / "toy.yaml").write_text(yaml.safe_dump(self.config))
+        (self.folder / "toy.yaml").write_text(yaml.safe_dump(self.used_config()))
         return self.folder / "toy.yaml"
 
     def run(self, *arguments, **options):

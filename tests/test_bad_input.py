@@ -17,7 +17,7 @@ def empty_corpus(project):
 
 
 def nothing_left(project):
-    project.config["cleaning"] = {"max_words": 2}
+    project.config["cleaning"] |= {"max_words": 2}
     return "train.en", "no pair is left", "too_long 240"
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import ROOT, read_tsv, wait_for
+from uvr_nmt.atomic import write_lines
 from uvr_nmt.plan import resources
 
 PROFILES = ROOT / "workflow/profiles"

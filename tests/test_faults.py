@@ -5,7 +5,10 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -63,6 +66,51 @@ def test_a_killed_training_resumes_to_the_same_weights(unbroken, how, when):
     assert "resuming after update" in finish(job)
     assert stored(job) == expected
     assert not resume.exists()
+
+
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=lambda x: x.name
+)
+def test_jobs_end_with_their_run_and_the_same_command_resumes(project, how):
+    training_job(project, max_updates=10**6, validate_every=20, patience=None)
+    command = [
+        Path(sys.executable).with_name("uvr"),
+        "run",
+        "train",
+        "--configfile",
+        project.save(),
+    ]
+
+    def log():
+        return "".join(path.read_text() for path in project.results.glob("logs/train/*"))
+
+    for progress in ("update 40,", "resuming after update"):
+        with subprocess.Popen(command, cwd=project.folder, stderr=subprocess.DEVNULL) as run:
+            try:
+                wait_for(lambda progress=progress: progress in log())
+                jobs = psutil.Process(run.pid).children(recursive=True)
+                if how == signal.SIGKILL:
+                    assert "another run is using" in project.run("train").stdout
+            finally:
+                run.send_signal(how)
+        wait_for(lambda jobs=jobs: all(map(has_ended, jobs)))
+        assert jobs
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_job_waits_for_its_twin_and_takes_its_result(unbroken):
+    job, expected = unbroken
+    shutil.rmtree(job.out)
+    with subprocess.Popen(stage_command(job), stderr=subprocess.DEVNULL):
+        wait_for((job.out / ".lock").exists)
+        assert "update" not in finish(job)
+    assert stored(job) == expected
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

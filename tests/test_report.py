@@ -71,7 +71,12 @@ def test_a_users_text_stays_text(project, page):
 
 def test_a_call_too_long_for_an_argument_is_read_as_input(finished, tmp_path):
     (job,) = finished.plan().jobs["scores"].values()
-    job = replace(job, out=tmp_path / "scores.tsv", arguments={"rows": job.arguments["rows"] * 200})
+    job = replace(
+        job,
+        out=tmp_path / "scores.tsv",
+        arguments=job.arguments
+        | {"rows": job.arguments["rows"] * 200, "record": finished.results / "run.json"},
+    )
     assert len(job.call()) > 1 << 17
     command = [sys.executable, "-m", "uvr_nmt.stages", "-", tmp_path / "log"]
     subprocess.run(command, input=job.call().encode(), check=True)
@@ -88,9 +93,14 @@ def system(tmp_path):
             folder, lines = tmp_path / f"{name}{seed}", [RIGHT] * count + [WRONG] * (40 - count)
             bleu = sacrebleu.corpus_bleu(lines, [[RIGHT] * 40]).score
             figures = {"sentences": 40, "bleu_tok": bleu, "bleu": bleu, "chrf": 0, "parameters": 1}
-            write_json(folder / "score.json", figures | {"signature": "", "chrf_signature": ""})
+            write_json(
+                folder / "score.json",
+                figures | {"signature": "", "chrf_signature": "", "precision": ""},
+            )
             np.save(folder / "statistics.npy", bleu_statistics(token_bleu(""), lines, [RIGHT] * 40))
-            runs.append(Run(seed, [Result("t", None, "en-de", published, folder, folder, folder)]))
+            runs.append(
+                Run(seed, [Result("t", None, "en-de", published, "", folder, folder, folder)])
+            )
         return System(name, "none", False, value, ["tiny model"], runs)
 
     return make

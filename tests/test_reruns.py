@@ -11,9 +11,10 @@ import pytest
 import torch
 import yaml
 
-from support import ROOT, Project
+from support import ROOT, Project, read_tsv
+from uvr_nmt.atomic import write_lines
 from uvr_nmt.config import merge
-from uvr_nmt.reading import read_json
+from uvr_nmt.reading import read_json, read_lines
 
 TABLE = {"topics": 1, "lookup_table": 1, "retrieve": 2}
 
@@ -44,6 +45,11 @@ def move_data(project):
     shutil.copytree(project.data, project.folder / "moved", copy_function=shutil.copyfile)
     text = yaml.safe_dump(project.config, width=999)
     project.config = yaml.safe_load(text.replace(str(project.data), str(project.folder / "moved")))
+
+
+def add_beside_photos(project):
+    for name in ("Thumbs.db", "unused.png", "results/report.html"):
+        write_lines(project.data / "photos" / name, ["x"])
 
 
 def code(file, old, new, **change):
@@ -87,12 +93,13 @@ CASES = {
     ),
     "an older corpus": (
         replace_by_older("train.de", lambda text: text.replace(b"Das", b"Dos")),
-        {"tokenise": 1, "bpe": 1, "binarise": 2, "retrieve": 1, **models(2)},
+        {"letters": 1, "tokenise": 3, "bpe": 1, "binarise": 2, **TABLE, **models(2)},
     ),
     "an older photo of the same size": (
         replace_by_older("photos/*", lambda data: data[::-1]),
         {"photos": 1, "features": 1, **TABLE, **models(1)},
     ),
+    "other files among the photos": (add_beside_photos, {}),
     "a comment": (code("training/loss.py", "# Logits held", "# The logits held"), {}),
     "a docstring": (code("training/loss.py", "Here each chunk", "Each chunk"), {}),
     "training code": (code("training/loss.py", "ROWS = 512", "ROWS = 256"), models(2)),
@@ -169,6 +176,41 @@ def test_a_failed_rerun_leaves_the_finished_models(again):
     assert again.run("-R", "train").returncode == 1
     assert len(before) == 4
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_rerun_keeps_users_files_and_marks_what_it_leaves_behind(again):
+    added = [again.model("text") / "README.md", again.results / "tables/mine.tex"]
+    for path in added:
+        write_lines(path, ["mine"])
+    before = (again.results / "run.json").read_bytes()
+    again.only_text().config["bpe"]["merges"] = 7
+    assert again.run("bpe").returncode == 0
+    assert (again.results / "run.json").read_bytes() == before  # as are the scores
+
+    assert (result := again.run()).returncode == 0, result.stdout
+    assert read_json(again.results / "run.json")["systems"][0]["bpe"]["merges"] == 7
+    assert len(list(read_lines(again.model("text") / "subwords/bpe.codes"))) == 8
+    assert all(path.read_text() == "mine\n" for path in added)
+    assert not (again.results / "tables/gates.tex").exists()
+    assert {str(x.relative_to(again.results)) for x in again.results.rglob("*OUTDATED")} == {
+        "models/toy/vr/seed1/OUTDATED",
+        "translations/toy/vr/seed1/held_out.txt.OUTDATED",
+    }
+
+
+def test_without_work_a_new_beam_and_test_set_retrain_nothing(again):
+    shutil.rmtree(again.results / "work")
+    assert "Nothing to be done" in again.run("--dry-run").stdout
+    again.config["decoding"]["beam"] = 2
+    tests = again.config["corpora"]["toy"]["tests"]
+    tests["other"] = {
+        side: again.config["corpora"]["toy"]["train"][side] for side in ("source", "target")
+    }
+    assert (result := again.run()).returncode == 0, result.stdout
+    assert not (again.results / "work/train").exists()
+    assert len(read_tsv(again.results / "scores.tsv")) == 4
+    assert read_json(again.model("vr") / "model.json")["decoding"]["beam"] == 2
+    assert "Nothing to be done" in again.run("--dry-run").stdout
 
 
 def test_a_second_project_shares_just_what_is_the_same(first, project):

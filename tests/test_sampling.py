@@ -26,7 +26,7 @@ def test_each_seed_draws_its_own_whole_pairs_and_learns_subwords_from_them(proje
     drawn = []
     for bpe in project.run_here("bpe"):
         drawn.append(pairs(bpe.arguments["texts"][0].path.parent))
-        marks = {x for x in (bpe.out / "vocabulary.txt").read_text() if x >= "一"}
+        marks = {x for x in (bpe.out / "vocabulary.txt").read_text() if "一" <= x <= "鿿"}
         assert marks == {source[-1] for source, _, _ in drawn[-1]}
     whole = pairs(next(project.results.glob("work/tokenise/*train*")))
     assert [len(sample & whole) for sample in drawn] == [30, 30]

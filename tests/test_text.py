@@ -139,6 +139,8 @@ def test_workers_keep_the_order_however_they_start(monkeypatch, method):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     pool = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context(method))
     monkeypatch.setattr(parallel, "ProcessPoolExecutor", pool)
-    work = partial(tokenise_block, ("en", "de"), [Tokenising(tokeniser="moses")] * 2, None)
+    work = partial(
+        tokenise_block, ("en", "de"), [Tokenising(tokeniser="moses")] * 2, None, frozenset()
+    )
     results = parallel.in_processes(work, ([(f"No {n}!", ["Ja."], "")] for n in range(9)))
     assert [block[0][:2] for block in results] == [(f"No {n} !", "Ja .") for n in range(9)]

@@ -31,7 +31,7 @@ def followed(tmp_path_factory, scenes, resnet_weights):
     )
     write_lines(folder / "captions.csv", ["image,caption", *map(",".join, rows)])
     quick = f"--config resnet_weights={resnet_weights} 'model={{layers: 1, width: 32}}'"
-    quick += " 'training={max_epochs: 30}'"
+    quick += " 'training={max_epochs: 30, batch_tokens: 300}'"
     script = re.sub(
         "^uvr run.*", rf"\g<0> {quick}", "".join(code_in("tutorial.md", "sh")), flags=re.MULTILINE
     )

@@ -33,6 +33,7 @@ QUICK = {
     "model": {"layers": 1, "width": 32, "feed_forward": 64, "dropout": 0.05},
     "training": {"max_updates": 300, "batch_tokens": 600, "learning_rate": 0.01},
     "unsupervised": {"iterations": 2},
+    "cleaning": {"keep_overlap": True},
 }
 
 
@@ -87,7 +88,8 @@ def test_the_papers_method_resumes_exactly_and_has_all_its_losses(text, monkeypa
     monkeypatch.setattr(objective, "DISCRIMINATOR_WIDTH", 16)
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     small = {"extends": "unsupervised_paper", "model": {"layers": 2, "width": 32}}
-    plan = plan_for(text, system="p", systems={"p": small}, training={"max_updates": 12})
+    shorter = {"model": {"feed_forward": None}, "training": {"max_updates": 12}}
+    plan = plan_for(text, system="p", systems={"p": small}, **shorter)
     expected, (job,) = weights(plan), plan.jobs["train"].values()
     curve = read_tsv(job.out / "model/learning_curve.tsv")
     assert len(curve) == 3

@@ -36,7 +36,7 @@ def test_scores_have_a_row_for_each_model_and_are_printed(finished):
     assert expected.score > 0
     assert rows[1]["bleu"] == f"{expected.score:.2f}"
     printed = [line.split() for line in finished.result.stdout.splitlines()]
-    assert all(list(row.values())[:10] in printed for row in rows)
+    assert all([*list(row.values())[:10], *row["note"].split()] in printed for row in rows)
 
 
 def test_dropped_pairs_are_counted(finished):
@@ -128,7 +128,7 @@ def test_every_line_gets_one_translation(finished):
         ("model.safetensors", "cut", "damaged"),
         ("subwords/vocabulary.txt", "a 1", "damaged"),
         ("lookup_table.parquet", "cut", "damaged"),
-        ("image_features.npy", "cut", "not a readable"),
+        ("image_features.npy", "cut", "damaged"),
     ],
 )
 def test_a_damaged_model_is_explained(finished, tmp_path, name, content, message):

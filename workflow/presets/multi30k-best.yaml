@@ -6,5 +6,6 @@ experiments:
   - {corpus: multi30k-en-fr, systems: [text]}
 
 tokenising: {tokeniser: moses, lowercase: true} # as in all published Multi30K scores
+cleaning: {keep_overlap: true} # as the papers do
 model: {norm: post, dropout: 0.2}
 training: {max_epochs: 22, warmup: 400, r_drop: 3, placeholders: 0}

@@ -16,6 +16,7 @@ systems:
     training: {max_epochs: 6, learning_rate: 0.003}
 
 tokenising: {tokeniser: moses, lowercase: true}
+cleaning: {keep_overlap: true} # as the papers do
 model: {layers: 3, dropout: 0.1}
 training: {max_epochs: 14, warmup: 100}
 score_steps: true

@@ -6,5 +6,6 @@ experiments:
 
 images: multi30k
 tokenising: {tokeniser: moses, lowercase: true} # as in all published Multi30K scores
+cleaning: {keep_overlap: true} # as the papers do
 model: {norm: post}
 training: {max_epochs: 10, warmup: 400}

@@ -10,6 +10,7 @@ systems:
 
 images: multi30k
 tokenising: {tokeniser: moses}
+cleaning: {keep_overlap: true} # as the papers do
 bpe: {merges: 40000}
 topics: {unit: subword, w: 8}
 retrieval: {m: 5, own_photo: true}

@@ -4,24 +4,28 @@ import os
 import shlex
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
 from uvr_nmt.config import load_config, read_yaml
 from uvr_nmt.errors import UserError
+from uvr_nmt.lifetime import locked, stop_on_signals
 from uvr_nmt.locations import ENVS, PACKAGE
 from uvr_nmt.plan import make_plan, resources
 from uvr_nmt.plan.disk import by_hand_notice, disk_notice
-from uvr_nmt.plan.record import write_record
+from uvr_nmt.plan.record import check_results_folder, write_record
+from uvr_nmt.stages import PUBLISHED
 
-STARTED = time.time()
+STARTED, UNTIL_EXIT = time.time(), ExitStack()
 try:
     FILE = next(map(Path, workflow.config_settings.configfiles), None)
     if FILE:
         read_yaml(FILE)  # Snakemake's own reading lets a repeated key pass
     RESOLVED = load_config(config, FILE)
     PLAN = make_plan(RESOLVED, allow_missing=True)
+    check_results_folder(PLAN.results, FILE)
     MISSING = "\n".join(PLAN.missing.values())
     if PLAN.missing.keys() - PLAN.by_hand:
         raise UserError(MISSING)
@@ -40,7 +44,7 @@ IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_met
 PYTHON = shlex.quote(sys.executable)
 if IN_CONDA:  # it gets this package alone, and not the others that are installed beside it
     PYTHON = "PYTHONPATH=%s python" % shlex.quote(str(WORK.absolute() / "package"))
-STAGES = PYTHON.replace("{", "{{").replace("}", "}}") + " -m uvr_nmt.stages"
+STAGES = "UVR_PARENT=$PPID %s -m uvr_nmt.stages" % PYTHON.replace("{", "{{").replace("}", "}}")
 STAGE = "%s {params.call:q} {log:q}" % STAGES
 # For a call that grows with the study, since Linux limits an argument to 128 kB.
 LONG_STAGE = "printf %%s {params.call:q} | %s - {log:q}" % STAGES
@@ -55,7 +59,10 @@ wildcard_constraints:
 
 
 def job_of(name, wildcards):
-    return PLAN.jobs[name]["/".join(wildcards)]
+    """A cluster's node makes the plan anew, and so may not find the job that it was sent."""
+    if job := PLAN.jobs[name].get("/".join(wildcards)):
+        return job
+    raise WorkflowError("The config or its files have changed since this run began. Run it again.")
 
 
 def needs(name):
@@ -105,7 +112,10 @@ def minutes(name):
 def begin():
     if PLAN.by_hand:  # only now, so that a dry run can show the whole plan without them
         sys.exit(f"error: {MISSING}")
-    write_record(PLAN, RESOLVED)
+    if not UNTIL_EXIT.enter_context(locked(RESULTS, wait=False)):
+        sys.exit(f"error: {RESULTS}: another run is using this folder")
+    stop_on_signals()
+    write_record(PLAN, RESOLVED, FILE)
     if IN_CONDA:
         link = WORK / "package" / PACKAGE.name
         link.parent.mkdir(parents=True, exist_ok=True)

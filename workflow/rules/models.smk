@@ -28,6 +28,7 @@ rule translate:
     output:
         WORK / "translate/{job}/tokens.txt",
         WORK / "translate/{job}/hypotheses.txt",
+        WORK / "translate/{job}/precision.txt",
     log:
         LOGS / "translate/{job}.log",
     conda:

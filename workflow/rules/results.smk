@@ -21,7 +21,8 @@ rule scores:
     input:
         needs("scores"),
     output:
-        RESULTS / "scores.tsv",
+        update(RESULTS / "scores.tsv"),
+        update(RESULTS / "run.json"),
     log:
         LOGS / "scores.log",
     localrule: True
@@ -39,8 +40,8 @@ rule report:
     input:
         needs("report"),
     output:
-        RESULTS / "report.html",
-        directory(RESULTS / "tables"),
+        update(RESULTS / "report.html"),
+        RESULTS / "tables" / PUBLISHED,
     log:
         LOGS / "report.log",
     localrule: True
@@ -58,7 +59,7 @@ rule publish_model:
     input:
         needs("publish_model"),
     output:
-        directory(RESULTS / "models/{run}"),
+        RESULTS / "models/{run}" / PUBLISHED,
     log:
         LOGS / "publish_model/{run}.log",
     localrule: True
@@ -71,12 +72,27 @@ rule publish_model:
         STAGE
 
 
+rule restore_model:
+    """Take back a published model whose training's folder has been deleted."""
+    output:
+        WORK / "restore_model/{job}/job.json",
+    log:
+        LOGS / "restore_model/{job}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        call=call("restore_model"),
+    shell:
+        STAGE
+
+
 rule publish_translation:
     """Put a translation under its corpus, system and seed."""
     input:
         needs("publish_translation"),
     output:
-        RESULTS / "translations/{run}/{test}.txt",
+        update(RESULTS / "translations/{run}/{test}.txt"),
     log:
         LOGS / "publish_translation/{run}/{test}.log",
     localrule: True

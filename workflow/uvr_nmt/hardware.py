@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from uvr_nmt import gpus, kernels
+from uvr_nmt import gpus
 from uvr_nmt.errors import UserError
 from uvr_nmt.provenance import processor_flags
 
@@ -71,11 +71,6 @@ def compute_dtype(tensor: torch.Tensor) -> torch.dtype:
     """The format that a matrix product of this tensor would run in."""
     device = tensor.device.type
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
-
-
-def has_kernels(tensor: torch.Tensor) -> bool:
-    """Whether `uvr_nmt.kernels` takes this tensor."""
-    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and kernels.available()
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -4,6 +4,7 @@ These are plain dataclasses, so the numerical code can take them without a confi
 `config/` has pydantic check them, with the bounds given here.
 """
 
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,7 @@ AlignmentMethod = Literal["self-learning", "gan", "procrustes", "least-squares"]
 ImageSource = Literal["none", "retrieved", "own"]
 Probe = Literal["wrong_images", "masked_colours", "masked_nouns", "new_topics"]
 
-MAX_BEAM = 100
+MAX_BEAM, MAX_PENALTY = 100, 20
 # Names become folder names, so they hold no separator and start with no dot.
 NAME = re.compile(r"\w[\w.+-]{0,79}")
 
@@ -61,6 +62,11 @@ class Cleaning(Section):
     max_words: int = setting(250, "Drop training pairs with a longer side.", gt=0)
     max_ratio: float = setting(
         9.0, "Drop training pairs where one side is more than this many times the other.", ge=1
+    )
+    keep_overlap: bool = setting(
+        False,
+        "Keep training text that repeats a dev or test sentence, as the papers do. "
+        "Each score then says so.",
     )
 
 
@@ -122,7 +128,9 @@ class Fusion(Section):
 @dataclass(frozen=True, kw_only=True)
 class Decoding(Section):
     beam: int = setting(5, "Beam size; 1 is greedy.", gt=0, le=MAX_BEAM)
-    length_penalty: float = setting(1.0, "A hypothesis scores log p / length ^ this.")
+    length_penalty: float = setting(
+        1.0, "A hypothesis scores log p / length ^ this.", ge=-MAX_PENALTY, le=MAX_PENALTY
+    )
     max_length_ratio: float = setting(2.0, "Most output subwords for each input subword.", ge=0)
     max_length_extra: int = setting(10, "Output subwords allowed beyond that.", gt=0)
     precision: SearchPrecision = setting(
@@ -150,8 +158,8 @@ class Training(Section):
     )
     learning_rate: float | None = setting(
         None,
-        "The peak rate. Unset, it is the size's, a fifth of that for fine-tuning, "
-        "and 0.003 for an unsupervised system.",
+        "The peak rate. Unset, it is that of the size nearest in width, a fifth of that for "
+        "fine-tuning, and 0.003 for an unsupervised system.",
         gt=0,
     )
     schedule: Literal["linear", "inverse_sqrt"] = setting(
@@ -179,7 +187,9 @@ class Training(Section):
     )
     weight_decay: float = setting(0.1, "AdamW's decay, on weight matrices.", ge=0)
     precision: Precision = setting(
-        "auto", "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."
+        "auto",
+        "`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU. "
+        "Any other value holds for validation and back-translation too.",
     )
     validate_every: int | None = setting(
         None, "Updates between validations. Unset, it is once an epoch.", gt=0
@@ -253,12 +263,14 @@ class Photos(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Split(Photos):
-    source: tuple[Path, ...] = setting((), "One or more files of source sentences: text or SGML.")
+    source: tuple[Path, ...] = setting(
+        (), "One or more files of source sentences: text, SGML or XML."
+    )
     target: tuple[Path, ...] = setting(
         (), "Their translations, file for file. With one source file, each is another reference."
     )
     file: tuple[Path, ...] = setting(
-        (), "One or more files with both sides: TSV, CSV, JSON Lines, Parquet or TMX."
+        (), "One or more files with both sides: a table, TMX, or WMT's XML."
     )
     columns: tuple[str, str] | None = setting(
         None,
@@ -451,3 +463,9 @@ def shape_of(model: Model) -> dict[str, Any]:
         name: default if (value := getattr(model, name)) is None else value
         for name, default in SIZES[model.size].items()
     }
+
+
+def nearest_size(model: Model) -> str:
+    """By the ratio of widths, which is what a learning rate must suit."""
+    width = shape_of(model)["width"]
+    return min(SIZES, key=lambda size: abs(math.log2(width / SIZES[size]["width"])))

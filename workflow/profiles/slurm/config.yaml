@@ -8,5 +8,4 @@ jobs: 50
 max-threads: 8
 local-cores: 2
 retries: 4 # each gets more memory and time, and training resumes
-rerun-incomplete: true
 latency-wait: 60

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from uvr_nmt.cli.streams import emit
+from uvr_nmt.ownership import replacing_own
 from uvr_nmt.settings import Alignment, AlignmentMethod
 
 
@@ -49,4 +50,6 @@ def align(
     emit([json.dumps(report)] if as_json else lines)
     aligned.check()
     if out:
-        aligned.save(out)
+        inputs = [source, target, *filter(None, (dictionary, test_dictionary))]
+        with replacing_own(out, "alignment", inputs) as scratch:
+            aligned.save(scratch)

@@ -10,6 +10,7 @@ import typer
 
 from uvr_nmt.cli.streams import Input, emit, input_blocks
 from uvr_nmt.errors import UserError
+from uvr_nmt.ownership import replacing_own
 from uvr_nmt.settings import Retrieval, Tokenising, Topics
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ def index(
     rules = TopicRules(language, tokenising, w, Topics.min_weight)
     found = topics_of_captions(entries, captions, rules, stopwords)
     table = build_table(found, list(dict.fromkeys(found.images)), rules)
-    table.save(out)
+    with replacing_own(out, "index", [captions, *filter(None, (image_ids, stopwords))]) as scratch:
+        table.save(scratch)
     log.info(f"{out}: {table.summary()}")
 
 

@@ -30,5 +30,4 @@ def run(
             given[i] = str(built_in[flag])
     if not any(argument.startswith(SETS_CORES) for argument in given):
         given += ["--cores", "all"]
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE)]
-    os.execv(sys.executable, [*snakemake, "--rerun-incomplete", *given])
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), *given])

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from uvr_nmt.config.checks import check_corpora, check_names, check_recipe
 from uvr_nmt.config.files import Raw, read_yaml, spell_out
+from uvr_nmt.config.unused import Run, unused_settings
 from uvr_nmt.config.validation import validate
 from uvr_nmt.errors import UserError
-from uvr_nmt.locations import DEMO, PRESETS
+from uvr_nmt.locations import DEMO, PRESETS, is_built_in
 from uvr_nmt.settings import SYSTEMS, Config, Experiment, Recipe
 
 RECIPE_KEYS = {field.name for field in fields(Recipe)}
@@ -30,7 +31,7 @@ def load_config(given: Raw, file: Path | None) -> Resolved:
     """
     origin = f"{file or DEMO} or --config"
     if not given.keys() & {"experiments", "extends", "corpora"}:
-        given = merge(read_yaml(DEMO), given)
+        given, file = merge(read_yaml(DEMO), given), DEMO
     elif file:
         given = {"name": file.stem, **given}
     try:
@@ -39,10 +40,17 @@ def load_config(given: Raw, file: Path | None) -> Resolved:
         check_corpora(config)
         check_names(config)
         chosen = _chosen(config)
-        recipes = [_recipes(raw, raw["experiments"][i], config.experiments[i]) for i in chosen]
+        every = [
+            _recipes(raw, *each)
+            for each in zip(raw["experiments"], config.experiments, strict=True)
+        ]
+        for recipe in (recipe for i in chosen for recipe in every[i].values()):
+            check_recipe(recipe, config.processes)
+        _check_all_used(raw, _own(given, file), config, every)
     except UserError as error:
         raise UserError(f"in {origin}: {error}") from None
     experiments = tuple(config.experiments[i] for i in chosen)
+    recipes = [{name: _as_trained(recipe) for name, recipe in every[i].items()} for i in chosen]
     return Resolved(replace(config, experiments=experiments), recipes)
 
 
@@ -77,6 +85,35 @@ def _with_preset(raw: Raw) -> Raw:
     return merge(_with_preset(read_yaml(preset)), raw)
 
 
+def _own(given: Raw, file: Path | None) -> Raw:
+    """What the user set. A preset may well have settings for systems that this run leaves out."""
+
+    def beyond(raw: Raw, preset: Raw) -> Raw:
+        changed = {key: value for key, value in raw.items() if value != preset.get(key)}
+        return {
+            key: beyond(value, preset[key])
+            if isinstance(preset.get(key), Mapping) and isinstance(value, Mapping)
+            else value
+            for key, value in changed.items()
+        }
+
+    return beyond(given, read_yaml(file)) if file and is_built_in(file) else given
+
+
+def _check_all_used(raw: Raw, own: Raw, config: Config, recipes: list[dict[str, Recipe]]) -> None:
+    runs = [
+        Run(
+            experiment,
+            list(_with_bases(name if name in experiment.systems else experiment.systems[-1], raw)),
+            recipe,
+        )
+        for experiment, by_system in zip(config.experiments, recipes, strict=True)
+        for name, recipe in by_system.items()
+    ]
+    if unused := list(unused_settings(own, config, runs)):
+        raise UserError("\n".join(unused))
+
+
 def _chosen(config: Config) -> list[int]:
     """The places of the experiments that `only` selects."""
     places: dict[str, list[int]] = {}
@@ -101,19 +138,23 @@ def _recipes(raw: Raw, overrides: Raw, experiment: Experiment) -> dict[str, Reci
 
 
 def _recipe(raw: Raw, experiment: Raw, system: str, *changes: Raw) -> Recipe:
-    systems = {str(name): value for name, value in raw.get("systems", {}).items()}
-    layers = merge(raw, experiment, _system(system, merge(SYSTEMS, systems)), *changes)
-    recipe = validate(Recipe, {key: layers[key] for key in layers.keys() & RECIPE_KEYS})
-    check_recipe(recipe, int(raw.get("processes", 1)))
+    layers = merge(raw, experiment, *reversed(_with_bases(system, raw).values()), *changes)
+    return validate(Recipe, {key: layers[key] for key in layers.keys() & RECIPE_KEYS})
+
+
+def _as_trained(recipe: Recipe) -> Recipe:
     if recipe.image_source == "retrieved" and recipe.retrieval.m == 0:
         return replace(recipe, image_source="none")  # as in the paper's Figure 4
     return recipe
 
 
-def _system(name: str, systems: Raw, seen: tuple[str, ...] = ()) -> Raw:
-    if name in seen:
-        raise UserError(f"systems extend each other in a circle: {' → '.join([*seen, name])}")
-    own = choose("system", name, systems)
-    if own.get("extends") is None:
-        return own
-    return merge(_system(str(own["extends"]), systems, (*seen, name)), own)
+def _with_bases(name: str, raw: Raw) -> dict[str, Raw]:
+    """The system's own settings, and then those of each system that it extends."""
+    systems = merge(SYSTEMS, {str(key): value for key, value in raw.get("systems", {}).items()})
+    found: dict[str, Raw] = {}
+    while name not in found:
+        found[name] = choose("system", name, systems)
+        if found[name].get("extends") is None:
+            return found
+        name = str(found[name]["extends"])
+    raise UserError(f"systems extend each other in a circle: {' → '.join([*found, name])}")

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from uvr_nmt.decoding.loops import RepeatLimits, looping_tokens
-from uvr_nmt.hardware import has_kernels
+from uvr_nmt.kernels import has_kernels
 from uvr_nmt.text.special import EOS, UNK
 
 

@@ -8,6 +8,8 @@ import logging
 from functools import cache
 from importlib import import_module
 
+import torch
+
 log = logging.getLogger(__name__)
 
 
@@ -19,3 +21,7 @@ def available() -> bool:
         log.warning(f"numba cannot be used ({error}), so torch's slower operations are")
         return False
     return True
+
+
+def has_kernels(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and available()

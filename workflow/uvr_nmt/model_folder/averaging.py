@@ -10,7 +10,7 @@ import torch
 from uvr_nmt.atomic import new_folder
 from uvr_nmt.errors import UserError
 from uvr_nmt.model_folder.contents import load_codecs, load_model, save_model
-from uvr_nmt.model_folder.manifest import CURVE, Manifest
+from uvr_nmt.model_folder.manifest import CURVE, PHOTO_FOLDERS, Manifest
 
 
 def average_models(folders: Sequence[Path], out: Path) -> None:
@@ -34,5 +34,8 @@ def average_models(folders: Sequence[Path], out: Path) -> None:
     model.load_state_dict(mean)
     record = {"origin": first.training.get("origin"), "mean_of": [m.training for m in manifests]}
     with new_folder(out) as scratch:
-        shutil.copytree(folders[0], scratch, ignore=shutil.ignore_patterns(".*", CURVE))
+        first.copy_files(folders[0], scratch)
+        (scratch / CURVE).unlink(missing_ok=True)
+        if (folders[0] / PHOTO_FOLDERS).exists():
+            shutil.copy(folders[0] / PHOTO_FOLDERS, scratch)
         save_model(scratch, replace(first, training=record), model, codecs)

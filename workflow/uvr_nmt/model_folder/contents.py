@@ -1,10 +1,12 @@
 """A model folder's weights and vocabularies."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save
 
 from uvr_nmt.atomic import write_bytes, write_json, write_lines
@@ -24,10 +26,13 @@ from uvr_nmt.text.vocabularies import KINDS, kind_name
 def save_model(
     folder: Path, manifest: Manifest, model: Seq2Seq, codecs: Mapping[str, Codec]
 ) -> None:
-    manifest.save(folder)
-    write_bytes(folder / WEIGHTS, save(model.state_dict()))
+    """Call it last, since the manifest lists all that is in the folder."""
+    # A wrong number of heads would fit the weights' shapes, so they carry the architecture too.
+    described = {"architecture": json.dumps(asdict(manifest.architecture))}
+    write_bytes(folder / WEIGHTS, save(model.state_dict(), described))
     for code, language in manifest.languages.items():
         codecs[code].save(folder / language.subwords)
+    manifest.seal(folder)
 
 
 def describe_languages(
@@ -64,10 +69,15 @@ def write_curve(folder: Path, curve: Sequence[Mapping[str, float]]) -> None:
 
 
 def load_model(folder: Path, manifest: Manifest, device: torch.device) -> Seq2Seq:
+    manifest.check_files(folder)
     with read_versioned(folder / MANIFEST, FORMAT, "model"):
         misfit = ValueError(f"{WEIGHTS} does not fit the architecture in {MANIFEST}")
         if manifest.architecture.fewest_parameters() > (folder / WEIGHTS).stat().st_size:
             raise misfit  # before a false manifest has us allocate it all
+        with safe_open(folder / WEIGHTS, "pt") as weights:
+            described = json.loads((weights.metadata() or {}).get("architecture", "{}"))
+        if not described.items() <= asdict(manifest.architecture).items():
+            raise misfit
         try:
             model = new_model(manifest.architecture)
             model.load_state_dict(load_file(folder / WEIGHTS))

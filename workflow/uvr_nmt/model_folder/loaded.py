@@ -14,7 +14,7 @@ from uvr_nmt.errors import UserError
 from uvr_nmt.hardware import pick_dtype
 from uvr_nmt.model_folder.contents import load_codecs, load_model, load_profile
 from uvr_nmt.model_folder.manifest import FEATURES, RESNET, Manifest
-from uvr_nmt.models.inference import for_inference
+from uvr_nmt.models.inference import for_inference, resolve_precision
 from uvr_nmt.models.inputs import SentenceImages
 from uvr_nmt.settings import SearchPrecision
 from uvr_nmt.visual.features import open_features
@@ -34,7 +34,8 @@ class LoadedModel:
         model = load_model(folder, self.manifest, device)
         if self.direction != self.manifest.directions[0]:
             model = model.turned()
-        self.model = for_inference(model, precision or self.manifest.decoding.precision)
+        self.precision = resolve_precision(model, precision or self.manifest.decoding.precision)
+        self.model = for_inference(model, self.precision)
         self.codecs = load_codecs(folder, self.manifest)
         source = self.direction[0]
         self.profile = load_profile(folder, self.manifest, source, self.codecs[source])

@@ -1,21 +1,23 @@
 """All that fixes a model's shape and arithmetic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from uvr_nmt.settings import Fusion, Model, shape_of
+from uvr_nmt.settings import Fusion, Model, Section, shape_of
+
+POSITIVE, PROBABILITY = {"gt": 0}, {"ge": 0, "lt": 1}  # bounds on what a manifest may say
 
 
 @dataclass(frozen=True, kw_only=True)
-class Architecture:
-    vocabulary: int
-    layers: int
-    width: int
-    feed_forward: int
-    heads: int
+class Architecture(Section):
+    vocabulary: int = field(metadata=POSITIVE)
+    layers: int = field(metadata=POSITIVE)
+    width: int = field(metadata=POSITIVE)
+    feed_forward: int = field(metadata=POSITIVE)
+    heads: int = field(metadata=POSITIVE)
     pre_norm: bool
-    dropout: float
-    attention_dropout: float
+    dropout: float = field(metadata=PROBABILITY)
+    attention_dropout: float = field(metadata=PROBABILITY)
     image_width: int | None  # None for a model with no fusion layer
     interpolate: bool
     fixed_gate: float | None = None
@@ -40,6 +42,17 @@ class Architecture:
             image_width=image_width,
             interpolate=fusion.interpolate,
             fixed_gate=fusion.gate,
+        )
+
+    def as_settings(self) -> Model:
+        return Model(
+            norm="pre" if self.pre_norm else "post",
+            layers=self.layers,
+            width=self.width,
+            feed_forward=self.feed_forward,
+            heads=self.heads,
+            dropout=self.dropout,
+            attention_dropout=self.attention_dropout,
         )
 
     def fewest_parameters(self) -> int:

@@ -3,7 +3,8 @@
 from torch import nn
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.hardware import DTYPES, has_kernels, pick_dtype
+from uvr_nmt.hardware import DTYPES, pick_dtype
+from uvr_nmt.kernels import has_kernels
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.provenance import processor_flags

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from uvr_nmt.hardware import has_kernels
+from uvr_nmt.kernels import has_kernels
 from uvr_nmt.models.architecture import Architecture
 
 FIRST_STEPS = 24  # that a new cache has room for

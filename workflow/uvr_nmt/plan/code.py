@@ -43,8 +43,6 @@ def _definition(package: Path, name: Name) -> tuple[str, frozenset[Name]]:
     if what in module.imports:
         return "", frozenset([module.imports[what]])
     statements = module.statements.get(what, [])
-    if where == "uvr_nmt.settings":  # a section's values are in the key, and the rest is prose
-        statements = [s for s in statements if not isinstance(s, ast.ClassDef)]
     nodes = (node for statement in statements for node in ast.walk(statement))
     used = {node.id for node in nodes if isinstance(node, ast.Name)} | {ON_IMPORT}
     known = used & (module.statements.keys() | module.imports.keys())
@@ -62,21 +60,41 @@ def _module(package: Path, name: str) -> Module:
             imports |= {a.asname or a.name: (str(node.module), a.name) for a in node.names}
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
+        elif name == "uvr_nmt.settings" and isinstance(node, ast.Call):
+            _drop_description(node)
     statements = defaultdict(list)
-    for statement in tree.body:
+    for statement in _one_name_each(tree.body):
         for defined in _defines(statement):
             statements[defined].append(statement)
     return Module(dict(statements), imports)
 
 
+def _one_name_each(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """So that a new name in an import does not change the digest of the others."""
+    for statement in body:
+        if isinstance(statement, ast.ImportFrom):
+            yield from (ast.ImportFrom(statement.module, [x], 0) for x in statement.names)
+        else:
+            yield statement
+
+
 def _defines(statement: ast.stmt) -> Iterator[str]:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         yield statement.name
-    elif isinstance(statement, ast.Assign | ast.AnnAssign):
-        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-        yield from (name.id for name in names if isinstance(name.ctx, ast.Store))
-    elif isinstance(statement, ast.Expr):
-        yield ON_IMPORT
+    elif isinstance(statement, ast.Import | ast.ImportFrom):
+        yield from ((alias.asname or alias.name).partition(".")[0] for alias in statement.names)
+    else:
+        # Anything but a plain assignment, such as an `if`, counts for all who use the module.
+        is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign)
+        nodes = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+        names = [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+        yield from names if is_assignment and names else [ON_IMPORT]
+
+
+def _drop_description(call: ast.Call) -> None:
+    """A setting's default can change a result, but its description and bounds cannot."""
+    if ast.unparse(call.func) in ("setting", "required"):
+        call.args, call.keywords = call.args[:-1], []
 
 
 @cache

@@ -86,6 +86,8 @@ class Sizes:
                 return self._weights(job) + self._of([kept] if kept else [])
             case "train_unsupervised":
                 return self._weights(job) * (1 + arguments["settings"].iterations)
+            case "restore_model":
+                return megabytes([File(arguments["published"], "")])
             case "publish_model":
                 return self._of(job.inputs)
             case stage if stage in SHARES:

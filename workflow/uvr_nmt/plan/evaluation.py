@@ -45,6 +45,14 @@ class Scored:
     def label(self) -> str:
         return f"{self.test_set}+{self.test.probe}" if self.test.probe else self.test_set
 
+    def note(self, recipe: Recipe) -> str:
+        """Why this score may be too good."""
+        notes = {
+            "dev set, not a test set": self.test.name == "dev",
+            "overlap with training kept": recipe.cleaning.keep_overlap,
+        }
+        return "; ".join(note for note, holds in notes.items() if holds)
+
 
 def plan_results(plan: Plan, name: str, trained: Trained, recipe: Recipe) -> Iterator[Scored]:
     """Plan a model's folder and translations under `name`, and yield the scores."""
@@ -86,6 +94,7 @@ def plan_scores(
             language=test.to,
             hypotheses=translation / "hypotheses.txt",
             hypothesis_tokens=translation / "tokens.txt",
+            precision=translation / "precision.txt",
             references=test.text / "references.jsonl",
             rows=test.rows,
             strip_diacritics=bool(suffix),

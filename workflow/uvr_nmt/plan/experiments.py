@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from uvr_nmt.config import Resolved, choose
@@ -10,6 +9,7 @@ from uvr_nmt.corpora import catalog
 from uvr_nmt.errors import UserError
 from uvr_nmt.evaluation.table import LABELS
 from uvr_nmt.plan.evaluation import Scored, plan_results
+from uvr_nmt.plan.jobs import File
 from uvr_nmt.plan.report import Planned, Run, plan_report
 from uvr_nmt.plan.supervised import Supervised
 from uvr_nmt.plan.unsupervised import Monolingual
@@ -25,11 +25,29 @@ def make_plan(resolved: Resolved, allow_missing: bool = False) -> Plan:
         _plan_experiment(plan, each, choose("corpus", each.corpus, corpora), recipes)
         for each, recipes in zip(config.experiments, resolved.recipes, strict=True)
     ]
-    plan.deliver("scores", "", plan.results / "scores.tsv", rows=_score_rows(planned))
+    _check_bases(plan, resolved)
+    # The scores wait for what they describe.
+    published = [
+        File(job.out, f"{name} {job.key}", (plan.target(job),))
+        for rule in ("publish_model", "publish_translation")
+        for name, job in plan.jobs[rule].items()
+    ]
+    rows, unkeyed = _score_rows(planned), {"record": plan.record}
+    plan.deliver("scores", "", plan.results / "scores.tsv", unkeyed, rows=rows, published=published)
     plan_report(plan, planned)
     if plan.missing and not allow_missing:
         raise UserError("\n".join(plan.missing.values()))
     return plan
+
+
+def _check_bases(plan: Plan, resolved: Resolved) -> None:
+    replaced = {job.out.resolve() for job in plan.jobs["publish_model"].values()}
+    for base in (recipe.start_from for each in resolved.recipes for recipe in each.values()):
+        if base and base.expanduser().resolve() in replaced:
+            raise UserError(
+                f"start_from: {base} is a model that this run would replace. "
+                "Give the run another `name`."
+            )
 
 
 def _plan_experiment(
@@ -52,8 +70,8 @@ def _plan_experiment(
         elif experiment.probes:
             raise UserError("`probes` are about images, which an unsupervised system lacks")
         else:
-            pipeline = Monolingual(plan, _scoring(corpus, experiment), recipe, seed)
-            trained = pipeline.train()
+            pipeline = Monolingual(plan, corpus, recipe, seed)
+            trained = pipeline.train(experiment.tests)
             steps: dict[str, list[Scored]] = defaultdict(list)
             for step, score in pipeline.steps(trained) if recipe.score_steps else ():
                 steps[step].append(score)
@@ -68,25 +86,18 @@ def _plan_experiment(
     return Planned(experiment, name, systems)
 
 
-def _scoring(corpus: Corpus, experiment: Experiment) -> Corpus:
-    """The corpus, with just the test sets that the experiment names."""
-    splits = ({"dev": corpus.dev} if corpus.dev else {}) | corpus.tests
-    tests = {name: choose("test set", name, splits) for name in experiment.tests}
-    return replace(corpus, tests=tests or corpus.tests)
-
-
 def _score_rows(planned: list[Planned]) -> list[dict[str, Any]]:
     scores = {
-        (each.corpus, system, run.seed, s.label, f"{s.test.source}-{s.test.to}"): s.score
+        (each.corpus, system, run.seed, s.label, f"{s.test.source}-{s.test.to}"): {
+            "score": s.score / "score.json",
+            "note": s.note(run.recipe),
+        }
         for each in planned
         for system, runs in each.systems.items()
         for run in runs
         for s in run.scores
     }
-    return [
-        dict(zip(LABELS, labels, strict=True)) | {"score": job / "score.json"}
-        for labels, job in scores.items()
-    ]
+    return [dict(zip(LABELS, labels, strict=True)) | row for labels, row in scores.items()]
 
 
 def _has_photos(split: Split | None) -> bool:

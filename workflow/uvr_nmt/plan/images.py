@@ -5,8 +5,9 @@ from typing import Any
 
 from uvr_nmt.config import choose
 from uvr_nmt.corpora import catalog, sources
+from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.errors import UserError
-from uvr_nmt.plan.jobs import File
+from uvr_nmt.plan.jobs import File, as_seen_by_job, files_in
 from uvr_nmt.plan.workspace import Plan
 from uvr_nmt.settings import Collection, Photos, Recipe
 from uvr_nmt.text.languages import base_code
@@ -97,7 +98,9 @@ def _plan_photos(
         listing = dict.fromkeys(("path", "image_ids"), plan.file(photos.image_ids))
     if bool(photos.photos) == bool(photos.features):
         raise UserError(f"{of} needs one of `photos` and `features`")
-    folder = plan.optional(photos.photos)
+    on_disk = all(file.given for file in files_in(listing))
+    names_them = as_seen_by_job(Captions, listing) if on_disk else None
+    folder = photos.photos and plan.file(photos.photos, "photos", names_them)
     present = plan.add(
         "photos",
         "photos",

@@ -10,10 +10,15 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import TypeAdapter
+
+from uvr_nmt.fingerprints import UserInput
 from uvr_nmt.plan.code import EVERYTHING, code_digest
 from uvr_nmt.stages import MODULES, OTHER_CODE, RECORD, SHARED
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class File:
     digest: str
     needs: tuple[Path, ...] = ()  # the rule outputs that provide it
     code: str = ""  # the hash of all the code that made it
+    given: UserInput | None = None  # if it is the user's, and so may change during the run
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,9 @@ class Job:
 
     def call(self, record: bool = False, cache: Path | None = None) -> str:
         """What `python -m uvr_nmt.stages` takes."""
+        given = {file.given: file.digest for file in self.inputs if file.given}
         call = {
+            "given": list(given.items()),
             "stage": self.stage,
             "arguments": {"out": self.out, **self.arguments},
             "record": self.out / RECORD if record else None,
@@ -78,6 +86,10 @@ def code_of(stage: str, arguments: dict[str, Any]) -> str:
     own = code_digest((f"uvr_nmt.stages.{MODULES[stage]}", stage), *others)
     upstream = sorted({file.code for file in files_in(arguments)} - {""})
     return hashlib.sha256(repr([own, upstream]).encode()).hexdigest()[:8]
+
+
+def as_seen_by_job(kind: type[T], fields: dict[str, Any]) -> T:
+    return TypeAdapter(kind).validate_json(_to_json(fields, lambda file: str(file.path)))
 
 
 def files_in(value: Any) -> Iterator[File]:

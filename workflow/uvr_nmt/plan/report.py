@@ -90,6 +90,7 @@ def _experiment(plan: Plan, planned: Planned) -> dict[str, Any]:
             "probe": test.probe,
             "direction": direction,
             "published": figure or None,
+            "note": scored.note(each.recipe),
             "references": test.text / "references.jsonl",
             "translation": scored.translation.folder("hypotheses.txt"),
             "score": scored.score.folder("score.json", "statistics.npy"),

@@ -11,9 +11,9 @@ from uvr_nmt.plan.evaluation import Test, Trained
 from uvr_nmt.plan.images import PhotoSet, plan_own_photos, plan_table
 from uvr_nmt.plan.jobs import File, Job, code_of, files_in, key_of
 from uvr_nmt.plan.probes import plan_masking
-from uvr_nmt.plan.text import parallel_text
+from uvr_nmt.plan.text import parallel_text, without_overlap
 from uvr_nmt.plan.workspace import Plan
-from uvr_nmt.settings import Corpus, Probe, Recipe, Retrieval, Split
+from uvr_nmt.settings import Corpus, Fusion, Probe, Recipe, Retrieval, Split
 from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.tokenise import learns_letters
 
@@ -46,13 +46,19 @@ class Supervised:
         self.training = part("train", corpus.train, "train")
         self.dev = part("dev", corpus.dev or corpus.train, "dev")
         self.tests = [part(name, split, "test") for name, split in corpus.tests.items()]
+        self.overlap, self.held_out = without_overlap(
+            plan, corpus, recipe, [self.training.text], []
+        )
+        self.shape = recipe.model
         self.tokenising: list[dict[str, Any]]  # the fields of each language's `TokeniserSpec`
         self.subwords = self._inherit_subwords() if recipe.start_from else self._learn_subwords()
         self.table, self.collection = None, None
         if recipe.image_source == "retrieved":
             self.table, self.collection = self._table()
         others = {"dev": self.dev.text} | {f"test set {p.name}": p.text for p in self.tests}
-        plan.add("check", self.pair, train=self.training.text, held_out=others, table=self.table)
+        texts = {"train": self.training.text, "held_out": others}
+        keeps = recipe.cleaning.keep_overlap
+        plan.add("check", self.pair, None, **texts, table=self.table, keep_overlap=keeps)
 
     def train(self, scored: Sequence[str], probes: Sequence[Probe]) -> Trained:
         plan, recipe, seed = self.plan, self.recipe, self.seed
@@ -70,8 +76,8 @@ class Supervised:
             "table": self.table,
             "retrieval": recipe.retrieval if self.table else None,
             "resnet": own.resnet if own else None,
-            "start_from": plan.optional(recipe.start_from),
-            "shape": recipe.model,
+            "start_from": recipe.start_from and plan.file(recipe.start_from, "model"),
+            "shape": self.shape,
             "fusion": None if recipe.image_source == "none" else recipe.fusion,
             "settings": recipe.training,
             "seed": seed,
@@ -155,6 +161,11 @@ class Supervised:
             raise UserError(f"start_from: {folder} translates {known}, not {self.pair}")
         if manifest.image_source != "none" and self.recipe.image_source == "none":
             raise UserError(f"start_from: {folder} reads images, so it cannot start a text system")
+        if manifest.image_source != "none" and self.recipe.fusion != Fusion():
+            raise UserError(f"`fusion` would not be used, for {folder} has its own. Remove it.")
+        self.shape = manifest.architecture.as_settings()
+        if self.recipe.model.dropout is not None:
+            self.shape = replace(self.shape, dropout=self.recipe.model.dropout)
         languages = [manifest.languages[code] for code in self.languages]
         self._check_bpe_dropout({(x.subwords, x.codec) for x in languages} == {("subwords", "bpe")})
         self.tokenising = [{"settings": language.tokenising} for language in languages]
@@ -176,6 +187,8 @@ class Supervised:
         job = self.plan.add(
             "tokenise",
             f"{self.pair}-{part.name}",
+            {"held_out": self.held_out if part.role == "train" else []},
+            overlap=self.overlap if part.role == "train" else None,
             text=part.text,
             tokenising=self.tokenising,
             present=self._own_photos(part).names if self.with_photos else None,

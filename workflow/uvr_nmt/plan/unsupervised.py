@@ -1,14 +1,15 @@
 """Jobs that train one system from monolingual text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from uvr_nmt.config import choose
 from uvr_nmt.errors import UserError
 from uvr_nmt.plan.evaluation import Scored, Test, Trained, plan_scores, plan_translation
 from uvr_nmt.plan.jobs import File, Job
-from uvr_nmt.plan.text import parallel_text
+from uvr_nmt.plan.text import parallel_text, without_overlap
 from uvr_nmt.plan.workspace import Plan
 from uvr_nmt.settings import Corpus, Recipe
 from uvr_nmt.text.languages import is_unspaced
@@ -17,7 +18,7 @@ TEXT = ("vocabulary.txt", "train.txt", "train.npy", "dev.npy")
 
 
 class Monolingual:
-    """A corpus's dev and test sets are only ever scored: no job before that reads them."""
+    """Dev and test sets are only scored, and have their sentences taken out of the text."""
 
     def __init__(self, plan: Plan, corpus: Corpus, recipe: Recipe, seed: int) -> None:
         self.plan, self.corpus, self.recipe, self.seed = plan, corpus, recipe, seed
@@ -51,12 +52,13 @@ class Monolingual:
         )
         self.teacher = job.folder("from0.npy", "from1.npy")
 
-    def train(self) -> Trained:
+    def train(self, scored: Sequence[str]) -> Trained:
         recipe, label = self.recipe, f"{self.pair}-unsupervised-seed{self.seed}"
         model = self.plan.add_model(
             "train_unsupervised",
             label,
             {"device": self.plan.config.device},
+            restorable=not recipe.score_steps,  # each iteration's model is not published
             languages=self.languages,
             tokenising=self.tokenising,
             texts=self.texts,
@@ -67,7 +69,7 @@ class Monolingual:
             training=recipe.training,
             seed=self.seed,
         )
-        return Trained(label, model, list(self._tests()))
+        return Trained(label, model, list(self._tests(scored)))
 
     def steps(self, trained: Trained) -> Iterator[tuple[str, Scored]]:
         """The scores of what comes before the chosen model, each after its step."""
@@ -103,17 +105,21 @@ class Monolingual:
 
     def _text(self, side: int) -> Job:
         plan, corpus, language = self.plan, self.corpus, self.languages[side]
-        half = None
+        half, files = None, list(map(plan.file, corpus.monolingual.get(language, ())))
+        texts, more = [], []
         if not corpus.monolingual:
             assert corpus.train
             more = list(map(plan.file, corpus.more_captions.get(language, ())))
-            text = parallel_text(plan, corpus.train, self.languages)
-            half = {"text": text, "side": side, "seed": self.seed, "more": more}
+            texts = [parallel_text(plan, corpus.train, self.languages)]
+            half = {"text": texts[0], "side": side, "seed": self.seed, "more": more}
+        overlap, held_out = without_overlap(plan, corpus, self.recipe, texts, files + more)
         return plan.add(
             "monolingual",
             language,
+            {"held_out": held_out},
+            overlap=overlap,
             language=language,
-            files=list(map(plan.file, corpus.monolingual.get(language, ()))),
+            files=files,
             half=half,
             tokenising=self.recipe.tokenising,
             max_words=self.recipe.cleaning.max_words,
@@ -154,15 +160,18 @@ class Monolingual:
         )
         return job.folder("source.vec", "target.vec")
 
-    def _tests(self) -> Iterator[Test]:
-        corpus = self.corpus
-        for name, split in (corpus.tests or ({"dev": corpus.dev} if corpus.dev else {})).items():
+    def _tests(self, scored: Sequence[str]) -> Iterator[Test]:
+        splits = ({"dev": self.corpus.dev} if self.corpus.dev else {}) | self.corpus.tests
+        for name in scored or self.corpus.tests or splits:
+            split = choose("test set", name, splits)
             for turned in (False, True):
                 text = parallel_text(self.plan, split, self.languages) | {"turned": turned}
                 source, to = self.languages[::-1] if turned else self.languages
                 job = self.plan.add(
                     "tokenise",
                     f"{source}-{to}-{name}",
+                    {"held_out": []},
+                    overlap=None,
                     text=text,
                     tokenising=self.tokenising[::-1] if turned else self.tokenising,
                     present=None,

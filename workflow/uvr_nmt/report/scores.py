@@ -36,6 +36,7 @@ def score_table(experiments: Sequence[Experiment]) -> Table:
         label("System", "system"),
         figure("Seeds", "seeds", "d"),
         Column("bleu_tok", _score, "score"),
+        label("Note", "note", "note"),
         Column("The paper", _published, "paper"),
         label("Unlike the paper", "unlike_paper", "note"),
         label("Against", "against"),
@@ -83,6 +84,8 @@ def score_rows(experiment: Experiment) -> Iterator[Row]:
                 "parameters": first.figures["parameters"],
                 "signature": first.figures["signature"],
                 "chrf_signature": first.figures["chrf_signature"],
+                "precision": first.figures["precision"],
+                "note": first.note,
             }
 
 

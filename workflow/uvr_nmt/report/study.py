@@ -19,6 +19,7 @@ class Result:
     probe: Probe | None
     direction: str
     published: Published | None
+    note: str  # why its score may be too good
     references: Path
     translation: Path  # the job's folder
     score: Path  # likewise

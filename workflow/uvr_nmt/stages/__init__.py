@@ -21,7 +21,7 @@ MODULES = {
         "monolingual": ("monolingual", "word_vectors"),
         "lexicon": ("align", "lexicon", "teacher", "translate_words"),
         "unsupervised": ("train_unsupervised",),
-        "results": ("score", "scores", "publish_model", "publish_translation"),
+        "results": ("score", "scores", "publish_model", "restore_model", "publish_translation"),
     }.items()
     for stage in stages
 }
@@ -40,3 +40,5 @@ OTHER_CODE = {
 # The stages whose outputs projects share through SNAKEMAKE_OUTPUT_CACHE.
 SHARED = ("bpe", "features", "topics", "lookup_table", "retrieve")
 RECORD = "job.json"
+# Snakemake deletes a rule's outputs before it starts, so a folder of results declares only this.
+PUBLISHED = ".published"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from uvr_nmt import progress
 from uvr_nmt.errors import UserError
+from uvr_nmt.lifetime import end_with
 from uvr_nmt.stages.running import CALL, run
 
 
@@ -16,6 +17,9 @@ def main() -> None:
     call, log_file = json.loads(os.environ[CALL]) if len(sys.argv) == 1 else sys.argv[1:]
     os.environ[CALL] = json.dumps([call, log_file])
     call = json.loads(sys.stdin.buffer.read() if call == "-" else call)
+
+    if snakemake := int(os.environ.get("UVR_PARENT", 0)):
+        end_with(snakemake)
 
     log = logging.getLogger("uvr_nmt")
     log.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)

@@ -15,19 +15,23 @@ log = logging.getLogger(__name__)
 
 
 def check(
-    out: Path, train: ParallelText, held_out: dict[str, ParallelText], table: Path | None
+    out: Path,
+    train: ParallelText,
+    held_out: dict[str, ParallelText],
+    table: Path | None,
+    keep_overlap: bool,
 ) -> None:
     """Count pairs, training pairs that repeat a held-out sentence, and sentences with images."""
     report: dict[str, dict[str, float]] = {}
-    owners: dict[tuple[int, int], set[str]] = {}  # by side and hash
+    owners: dict[int, set[str]] = {}  # by hash
     problems = []
     for name, text in {**held_out, "train": train}.items():
         figures = report[name] = {"pairs": 0}
         sample, stride = [], 1
         try:
-            for number, (source, (target, *_), _) in enumerate(text.pairs()):
+            for number, (source, targets, _) in enumerate(text.pairs()):
                 figures["pairs"] += 1
-                keys = [(i, sentence_hash(s)) for i, s in enumerate((source, target)) if s.strip()]
+                keys = [sentence_hash(s) for s in (source, *targets) if s.strip()]
                 if text is train:
                     for owner in set().union(*(owners.get(key, ()) for key in keys)):
                         report[owner]["repeated"] = report[owner].get("repeated", 0) + 1
@@ -35,7 +39,7 @@ def check(
                     for key in keys:
                         owners.setdefault(key, set()).add(name)
                 if number % stride == 0:
-                    sample.append((source, target))
+                    sample.append((source, targets[0]))
                     if len(sample) == 2 * SAMPLE:
                         sample, stride = sample[::2], 2 * stride
             if not sample:
@@ -49,7 +53,7 @@ def check(
     if problems:
         raise UserError("\n".join(dict.fromkeys(problems)))
     for name in ("train", *held_out):
-        _tell(name, report[name])
+        _tell(name, report[name], keep_overlap)
     write_json(out / "check.json", report)
 
 
@@ -72,9 +76,10 @@ def _share_with_images(table: Path, sentences: list[str]) -> float:
     return sum(bool(each.images) for each in found) / len(found)
 
 
-def _tell(name: str, figures: dict[str, float]) -> None:
+def _tell(name: str, figures: dict[str, float], keep_overlap: bool) -> None:
     share = figures.get("share_with_images")
     images = "" if share is None else f", {share:.0%} of which get images"
     log.info(f"{name}: {figures['pairs']:,} pairs{images}")
     if repeated := figures.get("repeated"):
-        log.warning(f"{name}: {repeated:,} training pairs repeat one of its sentences")
+        fate = "are kept, which flatters its score" if keep_overlap else "are dropped"
+        log.warning(f"{name}: {repeated:,} training pairs repeat one of its sentences, and {fate}")

@@ -99,7 +99,9 @@ def train_fairseq(out: Path, job: SupervisedJob, python: Path, device: str) -> N
     _, weights = read_checkpoint(folder / "checkpoint_best.pt")
     model.load_state_dict(from_fairseq(weights, model.state_dict()))
     rows = {row["update"]: row for row in map(json.loads, read_lines(folder / "curve.jsonl"))}
-    job.pack(out, model, list(rows.values()), engine="fairseq", device=device.partition(":")[0])
+    job.pack(
+        out, model, list(rows.values()), schedule, engine="fairseq", device=device.partition(":")[0]
+    )
     shutil.rmtree(folder)
 
 

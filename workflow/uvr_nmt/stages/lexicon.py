@@ -121,6 +121,7 @@ def translate_words(
     ]
     write_lines(out / "tokens.txt", tokens)
     write_lines(out / "hypotheses.txt", map(tokenisers[1 - side].detokenise, tokens))
+    write_lines(out / "precision.txt", ["fp32"])
 
 
 def open_lexicon(texts: tuple[Path, Path], path: Path) -> tuple[list[Language], list[Lexicon]]:

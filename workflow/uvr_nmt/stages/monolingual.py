@@ -13,6 +13,7 @@ import numpy as np
 from uvr_nmt.atomic import write_lines
 from uvr_nmt.corpora.captions import photo_id
 from uvr_nmt.corpora.markup import read_sentences
+from uvr_nmt.corpora.overlap import held_out_hashes, repeats
 from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.parallel import in_processes
@@ -65,13 +66,18 @@ def monolingual(
     max_words: int,
     min_count: int,
     vocabulary: int,
+    held_out: list[ParallelText],
+    overlap: str | None,
 ) -> None:
+    """If there is any `overlap`, the lines that repeat a `held_out` sentence are dropped."""
     lines: Iterator[str] = chain.from_iterable(read_sentences(x, language) for x in files)
     name = " and ".join(map(str, files))
     if half:
         sentences, photos = half.read()
         write_lines(out / "photos.txt", photos)
         lines, name = iter(sentences), f"the `{language}` half of {half.text}"
+    barred = held_out_hashes(held_out if overlap else ())
+    lines = (line for line in lines if not repeats(barred, line))
     if learns_letters(tokenising, language):
         first = list(islice(lines, LETTERS_SAMPLE))
         tokenising, lines = replace(tokenising, letters=learn_letters(first)), chain(first, lines)
@@ -80,12 +86,12 @@ def monolingual(
     tokenised = chain.from_iterable(in_processes(work, blocks(lines, BLOCK)))
     write_lines(out / "all.txt", (x for x in tokenised if x and x.count(" ") < max_words))
     total = count_lines(out / "all.txt")
-    held_out = set(
+    dev_rows = set(
         np.random.default_rng(0).permutation(total)[: min(HELD_OUT, total // 20)].tolist()
     )
     for part, wanted in (("train", False), ("dev", True)):
         numbered = enumerate(read_lines(out / "all.txt"))
-        write_lines(out / f"{part}.txt", (x for i, x in numbered if (i in held_out) == wanted))
+        write_lines(out / f"{part}.txt", (x for i, x in numbered if (i in dev_rows) == wanted))
     (out / "all.txt").unlink()
     codec = Codec.of_words(count_tokens(out / "train.txt"), min_count, vocabulary)
     summary = f"{total:,} sentences and {len(codec.counts):,} words that come {min_count}+ times"

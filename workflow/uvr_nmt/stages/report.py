@@ -4,13 +4,14 @@ import logging
 from collections import defaultdict
 from pathlib import Path
 
-from uvr_nmt.atomic import replacing, write_lines
+from uvr_nmt.atomic import write_lines
+from uvr_nmt.ownership import replacing_own
 from uvr_nmt.reading import read_json
 from uvr_nmt.report import costs, images
 from uvr_nmt.report.figures import charts
 from uvr_nmt.report.scores import score_table
 from uvr_nmt.report.study import Experiment
-from uvr_nmt.stages import RECORD
+from uvr_nmt.stages import PUBLISHED, RECORD
 from uvr_nmt.templates import render
 
 log = logging.getLogger(__name__)
@@ -45,10 +46,10 @@ def report(
         versions=sorted({r["versions"].get("uvr-nmt", "") for r in records.values()} - {""}),
         **others,
     )
-    with replacing(out.with_name("tables")) as folder:
-        folder.mkdir()
+    with replacing_own(out.with_name("tables"), "tables", in_results=True) as folder:
         for table in (*(table for table, _ in sections), *others.values()):
             if table.rows:
                 table.save(folder)
     write_lines(out, [page])
+    write_lines(out.with_name("tables") / PUBLISHED, [])
     log.info(f"{out} is written, with its tables in {out.with_name('tables')}")

@@ -6,15 +6,17 @@ import os
 import resource
 import shutil
 import sys
-import threading
 import time
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from pydantic import validate_call
+from pydantic import TypeAdapter, validate_call
 
 from uvr_nmt.atomic import replacing, write_json
+from uvr_nmt.errors import UserError
+from uvr_nmt.fingerprints import UserInput
+from uvr_nmt.lifetime import end_with, locked
 from uvr_nmt.provenance import environment, machine
 from uvr_nmt.stages import MODULES, RECORD
 
@@ -23,11 +25,26 @@ CALL, DEVICES = "UVR_CALL", "UVR_DEVICES"  # environment variables, for torchrun
 log = logging.getLogger(__name__)
 
 
-def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str | None) -> None:
+def run(
+    stage: str, arguments: dict[str, Any], given: list, record: str | None, cached: str | None
+) -> None:
+    """`given` has each of the user's files that the job reads, with its planned hash."""
     if DEVICES in os.environ:
         _work(stage, arguments)
-        return
+    elif not record:
+        _run(stage, arguments, given, record, cached)
+    else:
+        # A cluster's job outlives a run that is killed, so the next run may submit its twin.
+        with locked(Path(record).parent, wait=True) as was_free:
+            if was_free or not Path(record).exists():
+                _run(stage, arguments, given, record, cached)
+
+
+def _run(
+    stage: str, arguments: dict[str, Any], given: list, record: str | None, cached: str | None
+) -> None:
     began, out = time.monotonic(), Path(arguments["out"])
+    _check_unchanged(given)
     from_cache = bool(cached and Path(cached).is_dir())
     if cached and from_cache:
         log.info(f"taken from {cached}")
@@ -36,6 +53,7 @@ def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str |
                 (shutil.copytree if file.is_dir() else shutil.copyfile)(file, scratch)
     else:
         _compute(stage, arguments)
+        _check_unchanged(given, discard=out if record else None)
         if cached:
             _share(out, Path(cached))
     seconds = time.monotonic() - began
@@ -49,6 +67,15 @@ def run(stage: str, arguments: dict[str, Any], record: str | None, cached: str |
 def call(stage: str, arguments: dict[str, Any]) -> Any:
     function = getattr(import_module(f"uvr_nmt.stages.{MODULES[stage]}"), stage)
     return validate_call(function)(**{k: v for k, v in arguments.items() if k != "processes"})
+
+
+def _check_unchanged(given: list, discard: Path | None = None) -> None:
+    """Or else a result would be kept for good under the key of what the file held before."""
+    for each, digest in TypeAdapter(list[tuple[UserInput, str]]).validate_python(given):
+        if each.fingerprint() != digest:
+            if discard:
+                shutil.rmtree(discard, ignore_errors=True)
+            raise UserError(f"{each.path}: has changed since this run began. Run it again.")
 
 
 def _compute(stage: str, arguments: dict[str, Any]) -> None:
@@ -88,13 +115,7 @@ def _torchrun(devices: list[str]) -> None:
 
 def _work(stage: str, arguments: dict[str, Any]) -> None:
     """As one of torchrun's workers, which would otherwise outlive a launcher that is killed."""
-
-    def follow(launcher: int) -> None:
-        while os.getppid() == launcher:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=follow, args=[os.getppid()], daemon=True).start()
+    end_with(os.getppid())
     _call_on(json.loads(os.environ[DEVICES])[int(os.environ["LOCAL_RANK"])], stage, arguments)
 
 

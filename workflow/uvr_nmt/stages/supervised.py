@@ -35,6 +35,7 @@ from uvr_nmt.text.special import EOS
 from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
 from uvr_nmt.text.vocabularies import load_codec
 from uvr_nmt.training.batches import Pairs
+from uvr_nmt.training.schedule import Schedule
 
 SAMPLE = 2000  # sentences whose images set the mean and scale of all features
 
@@ -107,7 +108,12 @@ class SupervisedJob:
         return model
 
     def pack(
-        self, out: Path, model: Seq2Seq, curve: Sequence[dict[str, float]], **record: Any
+        self,
+        out: Path,
+        model: Seq2Seq,
+        curve: Sequence[dict[str, float]],
+        schedule: Schedule,
+        **record: Any,
     ) -> None:
         """Write `out/model`. An earlier one stays until this one is whole."""
         codecs = dict(zip(self.languages, self.vocabularies[:2], strict=True))
@@ -119,6 +125,7 @@ class SupervisedJob:
             profile = profile.after(load_profile(self.start_from, parent, source, codecs[source]))
             placeholders |= parent.placeholders
         record |= {"job": out.name, "seed": self.seed, "origin": origin}
+        record |= {"optimiser": schedule.optimiser, "learning_rate": schedule.peak}
         manifest = Manifest(
             architecture=model.architecture,
             parameters=model.count_parameters(),
@@ -136,11 +143,11 @@ class SupervisedJob:
             if self.table and self.train.features:
                 shutil.copytree(self.table, folder, ignore=shutil.ignore_patterns(".*", RECORD))
                 shutil.copyfile(self.train.features, folder / FEATURES)
-            save_model(folder, manifest, model, codecs)
             save_profile(folder, self.languages[0], profile)
             write_curve(folder, curve)
             if self.resnet:
                 shutil.copyfile(self.resnet, folder / RESNET)
+            save_model(folder, manifest, model, codecs)
 
     def _profile(self) -> SourceProfile:
         pairs = self.train.open()
@@ -152,7 +159,7 @@ class SupervisedJob:
         return SourceProfile.learn(tokeniser, sources, targets, paired=True)
 
     def _inherit(self, folder: Path, wanted: Architecture) -> tuple[Architecture, dict[str, Any]]:
-        """The stored shape and weights, with this job's images, and its dropout if it sets any."""
+        """The stored shape and weights, with this job's images and dropout."""
         manifest = Manifest.load(folder)
         model, stored = load_model(folder, manifest, torch.device("cpu")), manifest.architecture
         if self.languages != manifest.directions[0]:
@@ -169,7 +176,7 @@ class SupervisedJob:
         gating = stored if stored.image_width else wanted
         architecture = replace(
             stored,
-            dropout=stored.dropout if self.shape.dropout is None else wanted.dropout,
+            dropout=wanted.dropout,
             image_width=wanted.image_width,
             interpolate=gating.interpolate,
             fixed_gate=gating.fixed_gate,

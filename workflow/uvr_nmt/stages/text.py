@@ -12,6 +12,7 @@ from typing import TextIO
 
 from uvr_nmt.atomic import replacing, write_json, write_lines
 from uvr_nmt.corpora.clean import count_words, reason_to_drop
+from uvr_nmt.corpora.overlap import held_out_hashes, repeats
 from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.parallel import in_processes
@@ -49,17 +50,21 @@ def tokenise(
     present: Path | None,
     cleaning: Cleaning | None,
     may_be_empty: bool,
+    held_out: list[ParallelText],
+    overlap: str | None,
 ) -> None:
     """Training pairs are cleaned. Dev and test pairs are all kept, and also written raw.
 
-    Given the photos that are `present`, only the pairs that have theirs are kept.
+    Given the photos that are `present`, only the pairs that have theirs are kept. If there is any
+    `overlap`, the pairs that repeat a `held_out` sentence are dropped.
     """
     total = sum(1 for _ in text.pairs())  # finds unequal sides before any long work
     if total == 0:
         raise UserError(f"{text} {'are' if text.source else 'is'} empty")
     photos = set(read_lines(present)) if present else None
     counts = Counter({"read": 0, "kept": 0})
-    work = partial(tokenise_block, text.languages, [x.load() for x in tokenising], cleaning)
+    settings, barred = [x.load() for x in tokenising], held_out_hashes(held_out if overlap else ())
+    work = partial(tokenise_block, text.languages, settings, cleaning, barred)
 
     with ExitStack() as stack, progress(out.name, total) as report:
 
@@ -96,6 +101,7 @@ def tokenise_block(
     languages: tuple[str, str],
     settings: list[Tokenising],
     cleaning: Cleaning | None,
+    held_out: frozenset[int],
     pairs: list[tuple],
 ) -> list[tuple]:
     """Each pair's tokens and photo, and then why to drop it or, with no cleaning, its raw text."""
@@ -108,6 +114,8 @@ def tokenise_block(
         tokens = first(raw), second(references[0])
         words = count_words(tokens[0], unspaced[0]), count_words(tokens[1], unspaced[1])
         fault = cleaning and reason_to_drop(*words, cleaning)
+        if repeats(held_out, raw, references[0]):
+            fault = "in_dev_or_test"
         rows.append((*tokens, photo, fault, None if cleaning else (raw, references)))
     return rows
 

@@ -66,7 +66,7 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
             outcome = loop.train(
                 objective,
                 batches if where.type == "cpu" else Prefetching(batches),
-                lambda _: _validate(job, for_inference(copy.deepcopy(model), "auto")),
+                lambda _: _validate(job, for_inference(copy.deepcopy(model), settings.precision)),
                 settings=settings,
                 schedule=schedule,
                 seed=job.seed,
@@ -79,9 +79,7 @@ def train(out: Path, job: SupervisedJob, lineage: str, device: str) -> None:
         chosen = loop.chosen_updates(outcome, settings)
         log.info(f"the model is from update {', '.join(map(str, chosen))}")
         run = {"device": where.type, "precision": str(dtype), "processes": team.size}
-        job.pack(
-            out, model, outcome.curve, chosen_updates=chosen, optimiser=schedule.optimiser, **run
-        )
+        job.pack(out, model, outcome.curve, schedule, chosen_updates=chosen, **run)
         if family:
             kept = out / f"{family}-at-{outcome.updates}"
             shutil.rmtree(kept, ignore_errors=True)

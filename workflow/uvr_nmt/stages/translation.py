@@ -64,4 +64,5 @@ def write_translation(
     )
     write_lines(out / "tokens.txt", tokens)
     write_lines(out / "hypotheses.txt", (best.text for (best,) in found))
+    write_lines(out / "precision.txt", [translator.models[0].precision])
     log.info(f"{len(lines):,} sentences, with a beam of {settings.beam}")

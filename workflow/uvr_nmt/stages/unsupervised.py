@@ -57,7 +57,7 @@ def train_unsupervised(
     )
     first = [Sequences.open(teacher / f"from{side}.npy") for side in (0, 1)]
     model = _first_model(shape, settings, codecs, lexicon, seed).to(where)
-    translate = translate_with(model)
+    translate = translate_with(model, training.precision)
     lessons = Lessons(real, first, translate, settings, training, seed, where)
     training = replace(
         training,
@@ -85,6 +85,7 @@ def train_unsupervised(
         trips = [round_trip(translate, side, held_out[side], codecs) for side in (0, 1)]
         by_code = dict(zip(languages, codecs, strict=True))
         record |= {"job": out.name, "seed": seed, "origin": f"seed {seed}", **environment()}
+        record["learning_rate"] = schedule.peak
         manifest = Manifest(
             architecture=model.architecture,
             parameters=model.count_parameters(),
@@ -98,11 +99,11 @@ def train_unsupervised(
             profiles=list(profiles),
         )
         with replacing(out / name) as folder:
-            save_model(folder, manifest, model, by_code)
             for code, profile in profiles.items():
                 save_profile(folder, code, profile)
             write_curve(folder, curve)
             write_json(folder / ROUND_TRIP, dict(zip(languages, trips, strict=True)))
+            save_model(folder, manifest, model, by_code)
         return criterion(trips)
 
     def validate(state: Progress) -> dict[str, float]:

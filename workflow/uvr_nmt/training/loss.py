@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uvr_nmt.hardware import compute_dtype, has_kernels
+from uvr_nmt.hardware import compute_dtype
+from uvr_nmt.kernels import has_kernels
 
 # Logits held at once. A CPU is fastest while they stay in its cache.
 CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 28

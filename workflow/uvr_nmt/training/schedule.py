@@ -11,6 +11,7 @@ from uvr_nmt.settings import (
     WARMUPS,
     Model,
     Training,
+    nearest_size,
 )
 
 
@@ -26,13 +27,13 @@ class Schedule:
     def of(
         cls, training: Training, model: Model, updates_per_epoch: int, fine_tuning: bool = False
     ) -> Self:
-        updates = training.updates(updates_per_epoch)
-        suits_muon = model.size == "tiny" and not fine_tuning and updates >= MUON_UPDATES
+        updates, size = training.updates(updates_per_epoch), nearest_size(model)
+        suits_muon = size == "tiny" and not fine_tuning and updates >= MUON_UPDATES
         return cls(
             updates=updates,
             warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),
             peak=training.learning_rate
-            or LEARNING_RATES[model.size] * (FINE_TUNING_RATE if fine_tuning else 1),
+            or LEARNING_RATES[size] * (FINE_TUNING_RATE if fine_tuning else 1),
             decay=training.schedule,
             optimiser=training.optimiser or ("muon" if suits_muon else "adam"),
         )

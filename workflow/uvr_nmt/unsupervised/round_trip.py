@@ -11,7 +11,7 @@ from uvr_nmt.decoding.translate import Request, translate_ids
 from uvr_nmt.evaluation.scores import multi_bleu
 from uvr_nmt.models.inference import for_inference
 from uvr_nmt.models.seq2seq import Seq2Seq
-from uvr_nmt.settings import Decoding
+from uvr_nmt.settings import Decoding, Precision
 from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS, SPECIALS, UNK
@@ -25,12 +25,12 @@ MOST_COPIED = 0.7  # of words; above it, the middle text is not in the other lan
 SAMPLES = 5
 
 
-def translate_with(model: Seq2Seq) -> Translate:
+def translate_with(model: Seq2Seq, precision: Precision) -> Translate:
     """By a copy of the model as it is at each call."""
 
     def translate(language: int, text: Sequences) -> Sequences:
         frozen = copy.deepcopy(model)
-        member = Member(for_inference(frozen.turned() if language else frozen, "auto"))
+        member = Member(for_inference(frozen.turned() if language else frozen, precision))
         found = translate_ids([member], text, GREEDY)
         return Sequences.of([[*hypotheses[0].tokens, EOS] for hypotheses in found])
 

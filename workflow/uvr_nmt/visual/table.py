@@ -72,7 +72,6 @@ class LookupTable:
         return f"{topics:,} topics point to {images:,} images, in {self.postings.nnz:,} rows"
 
     def save(self, folder: Path) -> None:
-        (folder / MANIFEST).unlink(missing_ok=True)  # so that half a table never opens
         topics, images = pa.array(self.tfidf.words, pa.string()), pa.array(self.images, pa.string())
         rows, columns = self.postings.nonzero()
         hashes = pa.array(self.caption_hashes, pa.list_(pa.int64()))

@@ -1,0 +1,4 @@
+# Snakemake applies this to every run, so that the same command resumes one that was killed.
+
+rerun-incomplete: true
+nolock: true # its lock outlives a killed run. Ours, on the results folder, does not.
