@@ -7,8 +7,9 @@ BIN := .venv/bin
 run: install
 	$(BIN)/snakemake --cores $(CORES) --quiet rules host
 
+# Threads that spin while they wait would slow the other worker many times over.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

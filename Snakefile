@@ -21,13 +21,7 @@ rule nothing:
         [],
 
 
-include: "workflow/rules/sources.smk"
-include: "workflow/rules/text.smk"
-include: "workflow/rules/images.smk"
-include: "workflow/rules/retrieval.smk"
-include: "workflow/rules/unsupervised.smk"
-include: "workflow/rules/models.smk"
-include: "workflow/rules/results.smk"
+include: "workflow/rules/stages.smk"
 include: "workflow/rules/targets.smk"
 
 

@@ -14,11 +14,12 @@ from typing import Any
 import torch
 
 from uvr_nmt import provenance
-from uvr_nmt.atomic import write_json
 from uvr_nmt.config import load_config
-from uvr_nmt.hardware import pick_dtype
-from uvr_nmt.plan import Plan, make_plan
-from uvr_nmt.plan.jobs import Job
+from uvr_nmt.pipeline.plan import Plan
+from uvr_nmt.pipeline.planner import make_plan
+from uvr_nmt.pipeline.stage import Stage
+from uvr_nmt.util.atomic import write_json
+from uvr_nmt.util.devices import pick_dtype
 
 ROOT = Path(__file__).parents[1]
 SIDES = ROOT / "benchmarks/sides"
@@ -96,18 +97,18 @@ class Bench:
     def snakemake(self, config: dict[str, Any], *arguments: Any) -> Finished:
         write_json(self.work / "config.json", self._placed(config))
         options = ("-s", ROOT / "Snakefile", "--configfile", "config.json", "--cores", self.cores)
-        return self.run(BIN / "snakemake", *arguments, *options, "--rerun-incomplete")
+        return self.run(BIN / "snakemake", *arguments, *options)
 
-    def prepared(self, config: dict[str, Any], stage: str) -> Job:
+    def prepared(self, config: dict[str, Any], stage: str) -> Stage:
         """The config's one job of that stage, once all that it needs is made."""
         (job,) = self.plan(config).jobs[stage].values()
         if not all(Path(path).exists() for path in job.needs):
             self.snakemake(config, *job.needs)
         return job
 
-    def stage_command(self, job: Job) -> list[Any]:
+    def stage_command(self, job: Stage) -> list[Any]:
         """What the job's rule runs."""
-        return [sys.executable, "-m", "uvr_nmt.stages", job.call(), os.devnull]
+        return [sys.executable, "-m", "uvr_nmt.pipeline", job.call(), os.devnull]
 
     def fairseq(self, *arguments: Any, stdin: str = "") -> Finished:
         script = SIDES / "fairseq_command.py"

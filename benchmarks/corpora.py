@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import Bench
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.config import merge
-from uvr_nmt.plan.jobs import Job
-from uvr_nmt.reading import read_lines
-from uvr_nmt.text.codec import VOCABULARY
+from uvr_nmt.pipeline.stage import Stage
+from uvr_nmt.text.bpe import BpeVocabulary
 from uvr_nmt.text.sequences import Sequences
-from uvr_nmt.text.subwords import Subwords
+from uvr_nmt.text.vocabulary import VOCABULARY
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 
 def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
@@ -51,20 +51,20 @@ def news_lines(bench: Bench, language: str) -> list[str]:
     return [line for path in paths for line in read_lines(path)]
 
 
-def pieces(subwords: Subwords, ids: Path) -> list[str]:
+def pieces(subwords: BpeVocabulary, ids: Path) -> list[str]:
     sentences = Sequences.open(ids).tolist()
     return [" ".join(subwords.pieces[id_] for id_ in sentence[:-1]) for sentence in sentences]
 
 
-def fairseq_data(bench: Bench, train: Job) -> Path:
+def fairseq_data(bench: Bench, train: Stage) -> Path:
     """The very token ids that our training job reads, binarised by fairseq."""
-    codes = train.arguments["job"]["subwords"][0].path
+    codes = train.vocabularies[0]
     folder = bench.work / f"fairseq-{codes.name}"
     if not (folder / "valid.en-de.de.idx").exists():
-        subwords = Subwords.load(codes)
+        subwords = BpeVocabulary.load(codes)
         for split in ("train", "dev"):
             for side, language in (("source", "en"), ("target", "de")):
-                ids = train.arguments["job"][split]["ids"].path / f"{side}.npy"
+                ids = getattr(getattr(train.parallel, split), side)
                 write_lines(folder / f"{split}.{language}", pieces(subwords, ids))
         bench.fairseq(
             *("preprocess", "-s", "en", "-t", "de", "--destdir", folder, "--joined-dictionary"),

@@ -11,7 +11,7 @@ from pathlib import Path
 import sacrebleu
 
 from uvr_nmt import Translator
-from uvr_nmt.reading import blocks, read_lines
+from uvr_nmt.util.reading import blocks, read_lines
 
 FIRST_NAMES = "Maria Priya Kenji Olumide Ingrid Tomasz Fatima Rashid Chloe Mateo".split()
 LAST_NAMES = (

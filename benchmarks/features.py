@@ -10,14 +10,14 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.bench import SIDES, Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.util.atomic import write_lines
 
 PHOTOS = 392
 FULL_SIZE = 49  # the largest files; the rest are 224 × 224
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    weights = bench.prepared(corpora.multi30k("vr"), "features").arguments["weights"].path
+    weights = bench.prepared(corpora.multi30k("vr"), "features").weights
     files = sorted((bench.data / "flickr30k-images").iterdir())
     largest = sorted(files, key=lambda path: path.stat().st_size)[-FULL_SIZE:]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.bench import BIN, SIDES, Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_lines
-from uvr_nmt.text.subwords import Subwords
+from uvr_nmt.text.bpe import BpeVocabulary
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 # The two languages go side by side, which is faster here than the tools' own worker options.
 PEER = """
@@ -57,10 +57,10 @@ def _compare(bench: Bench, case: str, text: dict[str, list[str]], merges: int) -
             "bpe": {"merges": merges},
         }
         (train,) = bench.plan(config).jobs["train"].values()
-        ids = train.arguments["job"]["train"]["ids"]
-        seconds = bench.snakemake(config, *ids.needs).seconds
-        subwords = Subwords.load(train.arguments["job"]["subwords"][0].path)
-        sides = [corpora.pieces(subwords, ids.path / f"{s}.npy") for s in ("source", "target")]
+        ids = train.parallel.train.source.maker
+        seconds = bench.snakemake(config, *ids.outputs).seconds
+        subwords = BpeVocabulary.load(train.vocabularies[0])
+        sides = [corpora.pieces(subwords, path) for path in (ids.source, ids.target)]
         return Timing(len(pairs) / seconds, seconds, sides)
 
     def theirs(run: int) -> Timing:

@@ -14,8 +14,8 @@ from benchmarks.bench import Bench
 from benchmarks.compare import Row, Timing, alternate, compare
 from benchmarks.train import fairseq_options, train_ours
 from uvr_nmt.evaluation.scores import multi_bleu
-from uvr_nmt.plan.jobs import Job
-from uvr_nmt.reading import read_lines
+from uvr_nmt.pipeline.stage import Stage
+from uvr_nmt.util.reading import read_lines
 
 TARGET = 35
 # Half an epoch less fell short for fairseq. Dropout only slows so short a run.
@@ -23,7 +23,7 @@ EPOCHS = {"ours": 4.0, "fairseq": 5.0}
 GIVE_UP = 15
 UPDATES_PER_EPOCH = 225
 
-Trainer = Callable[[Bench, Job], tuple[float, float]]  # gives seconds and BLEU
+Trainer = Callable[[Bench, Stage], tuple[float, float]]  # gives seconds and BLEU
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -50,13 +50,13 @@ def _until_good(bench: Bench, trainer: Trainer, shortest: float, seed: int) -> T
     raise SystemExit(f"{trainer.__name__} never reached {TARGET} BLEU")
 
 
-def _ours(bench: Bench, job: Job) -> tuple[float, float]:
+def _ours(bench: Bench, job: Stage) -> tuple[float, float]:
     """Our time includes the validation, and fairseq's does not."""
     seconds, (row,) = train_ours(bench, job)
     return seconds, row["dev_bleu"]
 
 
-def _fairseq(bench: Bench, job: Job) -> tuple[float, float]:
+def _fairseq(bench: Bench, job: Stage) -> tuple[float, float]:
     folder = bench.scratch("fairseq-model")
     saving = ("--save-dir", folder, "--no-epoch-checkpoints", "--no-save-optimizer-state")
     seconds = bench.fairseq(*fairseq_options(bench, job), *saving).seconds

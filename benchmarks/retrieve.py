@@ -10,10 +10,10 @@ from heapq import nsmallest
 from benchmarks import corpora
 from benchmarks.bench import BIN, Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Retrieval
-from uvr_nmt.visual.retrieval import Retriever
-from uvr_nmt.visual.table import LookupTable
+from uvr_nmt.util.reading import read_lines
+from uvr_nmt.vision.retrieval import Retriever
+from uvr_nmt.vision.table import LookupTable
 
 # A Counter alone has no notion of a sentence's own photo.
 SETTINGS = Retrieval(own_photo=True)

@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.bench import Bench
 from benchmarks.compare import Row, Timing, compare
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.plan.jobs import Job
-from uvr_nmt.text.memo import Memo
+from uvr_nmt.pipeline.stage import Stage
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.memo import Memo
 
 SIZES = (450_000, 4_500_000)
 STAGES = ("tokenise", "bpe", "binarise", "retrieve", "train")
@@ -54,14 +54,14 @@ def _stages(bench: Bench, pairs: int) -> Iterator[tuple[str, Timing]]:
     yield "all", Timing(pairs / total, total, max(timing.result for timing in timings))
 
 
-def run_job(bench: Bench, job: Job) -> tuple[float, float]:
+def run_job(bench: Bench, job: Stage) -> tuple[float, float]:
     """Seconds, and the peak GiB of the job's largest process. Linux starts that at our own size."""
     environment = os.environ | {"OMP_NUM_THREADS": str(bench.cores)}
     began = time.perf_counter()
     process = subprocess.Popen(bench.stage_command(job), env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{job.stage} failed")
+        raise SystemExit(f"{job.rule.name} failed")
     return time.perf_counter() - began, usage.ru_maxrss / 2**20
 
 

@@ -12,12 +12,12 @@ from typing import Any
 from benchmarks import corpora
 from benchmarks.bench import Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.fairseq.engine import flags, recipe
-from uvr_nmt.fairseq.weights import arguments
+from uvr_nmt.interop.fairseq.engine import flags, recipe
+from uvr_nmt.interop.fairseq.weights import arguments
 from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.plan.jobs import Job
-from uvr_nmt.reading import read_lines
+from uvr_nmt.pipeline.stage import Stage
 from uvr_nmt.training.schedule import Schedule
+from uvr_nmt.util.reading import read_lines
 
 Config = Callable[..., dict[str, Any]]
 
@@ -49,7 +49,7 @@ def _short(updates: int, batch_tokens: int) -> dict[str, int]:
     }
 
 
-def train_ours(bench: Bench, job: Job) -> tuple[float, list[dict[str, float]]]:
+def train_ours(bench: Bench, job: Stage) -> tuple[float, list[dict[str, float]]]:
     """Run the training job from its start, and give its time and learning curve."""
     shutil.rmtree(job.out, ignore_errors=True)
     seconds = bench.run(*bench.stage_command(job)).seconds
@@ -57,9 +57,9 @@ def train_ours(bench: Bench, job: Job) -> tuple[float, list[dict[str, float]]]:
     return seconds, [{name: float(value) for name, value in row.items()} for row in rows]
 
 
-def fairseq_options(bench: Bench, job: Job) -> list[Any]:
+def fairseq_options(bench: Bench, job: Stage) -> list[Any]:
     """fairseq-train's options for our job's data, model and recipe."""
-    shape, settings, seed = (job.arguments["job"][key] for key in ("shape", "settings", "seed"))
+    shape, settings, seed = job.shape, job.settings, job.seed
     options = arguments(Architecture.of(shape, vocabulary=0))
     options |= recipe(
         settings, Schedule.of(settings, shape, updates_per_epoch=settings.max_updates)
@@ -76,7 +76,7 @@ def _ours(bench: Bench, config: Config, system: str, seed: int) -> Timing:
 
 def _fairseq(bench: Bench, config: Config, seed: int) -> Timing:
     job = bench.prepared(config("text", seed), "train")
-    updates = job.arguments["job"]["settings"].max_updates
+    updates = job.settings.max_updates
     options = fairseq_options(bench, job)
     finished = bench.fairseq(*options, "--no-save", "--log-interval", updates // 2)
     lines = (line for line in finished.log.splitlines() if "| train_inner |" in line)

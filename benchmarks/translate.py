@@ -8,12 +8,12 @@ from typing import Any
 from benchmarks import corpora
 from benchmarks.bench import BIN, SIDES, Bench
 from benchmarks.compare import Row, Timing, alternate, compare
-from uvr_nmt.atomic import write_json
 from uvr_nmt.evaluation.scores import multi_bleu
-from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Tokenising
-from uvr_nmt.text.subwords import Subwords
+from uvr_nmt.text.bpe import BpeVocabulary
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.util.atomic import write_json
+from uvr_nmt.util.reading import read_lines
 
 PEERS = ("fairseq", "ctranslate2")
 NAMES = {"fairseq": "fairseq", "ctranslate2": "CTranslate2 int8", "vr": "our text"}
@@ -47,7 +47,7 @@ def _tiny(bench: Bench) -> Iterator[Row]:
     sources, references = (
         list(read_lines(folder / f"val.lc.norm.tok.{code}")) * 3 for code in ("en", "de")
     )
-    lines = list(map(Subwords.load(models["ours"] / "subwords").segment, sources))
+    lines = list(map(BpeVocabulary.load(models["ours"] / "subwords").segment, sources))
     for case in (
         Case("tiny, beam 5", models, lines, references, 5, (*PEERS, "vr"), ctranslate2_batch=256),
         Case("tiny, greedy", models, lines, references, 1, ("ctranslate2",)),
@@ -67,7 +67,7 @@ def _base(bench: Bench) -> Iterator[Row]:
     models = _engines(bench, config)
     tokeniser, subwords = (
         Tokeniser("en", Tokenising(tokeniser="moses")),
-        Subwords.load(models["ours"] / "subwords"),
+        BpeVocabulary.load(models["ours"] / "subwords"),
     )
     news = corpora.news_lines(bench, "en")
     joined = (" ".join(news[start : start + 5]) for start in range(0, 500, 5))
@@ -135,7 +135,7 @@ def _trained(bench: Bench, config: dict[str, Any]) -> Path:
     """A model from older code will do, since both sides get the same weights."""
     config = config | {"keep_models": True}
     (published,) = bench.plan(config).jobs["publish_model"].values()
-    if not (model := published.arguments["model"].path).exists():
+    if not (model := published.model).exists():
         bench.snakemake(config, "train")
     return model
 

@@ -2,7 +2,6 @@
 
 import copy
 import csv
-import json
 import os
 import re
 import shutil
@@ -15,16 +14,19 @@ from pathlib import Path
 import torch
 import yaml
 
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.config import Resolved, load_config
 from uvr_nmt.errors import UserError
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.transformer import Transformer
-from uvr_nmt.plan import make_plan
-from uvr_nmt.plan.record import write_record
-from uvr_nmt.reading import read_lines
+from uvr_nmt.pipeline.planner import make_plan
+from uvr_nmt.pipeline.record import write_record
+from uvr_nmt.pipeline.runner import read_call, run
 from uvr_nmt.settings import Fusion, Model
-from uvr_nmt.stages.running import run
+from uvr_nmt.training.batches import BatchOrder
+from uvr_nmt.training.process_group import ProcessGroup
+from uvr_nmt.training.tasks import Parallel, TaskBatches
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -38,6 +40,13 @@ def small_model(vocabulary=20, image_width=None, interpolate=False, seed=0, **sh
     shape = {"layers": 2, "width": 16, "feed_forward": 32, "heads": 2} | shape
     fusion = Fusion(interpolate=interpolate)
     return Transformer(Architecture.of(Model(**shape), vocabulary, image_width, fusion)).eval()
+
+
+def batches_of(
+    pairs, tokens, accumulate, seed, device=CPU, group=None, augmentations=(), prefetch=False
+):
+    task = Parallel(BatchOrder(pairs, tokens, accumulate, seed), pairs, augmentations)
+    return TaskBatches([task], device, group or ProcessGroup(), prefetch)
 
 
 def uvr(*arguments, stdin="", cwd=None):
@@ -66,14 +75,11 @@ def read_tsv(path):
 
 
 def run_job(plan, job, only_needs=False):
-    makers = {each.out: each for each in plan}
-    for need in map(Path, job.needs):
-        if not need.exists():
-            run_job(plan, makers.get(need) or makers[need.parent])
+    for maker in (file.maker for file in job.inputs if file.maker):
+        if not all(map(os.path.exists, maker.outputs)):
+            run_job(plan, maker)
     if not only_needs:
-        run(
-            **json.loads(job.call(record=job.out.is_relative_to(plan.work) and job.stage != "demo"))
-        )
+        run(read_call(job.call()))
 
 
 def run_rule(plan, rule):
@@ -84,7 +90,7 @@ def run_rule(plan, rule):
 
 
 def stage_command(job):
-    return [sys.executable, "-m", "uvr_nmt.stages", job.call(record=True), os.devnull]
+    return [sys.executable, "-m", "uvr_nmt.pipeline", job.call(), os.devnull]
 
 
 def wait_for(condition, seconds=120):

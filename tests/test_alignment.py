@@ -9,13 +9,13 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
 from support import uvr
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.bilingual import csls, gan
+from uvr_nmt.bilingual.alignment import align, evaluate
+from uvr_nmt.bilingual.maps import procrustes
+from uvr_nmt.bilingual.vectors import WordVectors, read_vectors
 from uvr_nmt.errors import UserError
 from uvr_nmt.settings import Alignment
-from uvr_nmt.unsupervised import csls, gan
-from uvr_nmt.unsupervised.alignment import align, evaluate
-from uvr_nmt.unsupervised.maps import procrustes
-from uvr_nmt.unsupervised.vectors import WordVectors, read_vectors
+from uvr_nmt.util.atomic import write_lines
 
 
 def cloud(seed, words=400, width=12):

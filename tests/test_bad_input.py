@@ -2,7 +2,7 @@
 
 import pytest
 
-from uvr_nmt.reading import read_lines
+from uvr_nmt.util.reading import read_lines
 
 
 def unequal_sides(project):

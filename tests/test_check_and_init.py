@@ -3,10 +3,10 @@ import pytest
 import yaml
 
 from support import resolve, uvr
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.config import read_yaml
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 
 def test_check_reports_pairs_repeats_and_images_and_writes_nothing(project):

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import ROOT, read_tsv, wait_for
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.plan import resources
+from uvr_nmt.pipeline import resources
+from uvr_nmt.util.atomic import write_lines
 
 PROFILES = ROOT / "workflow/profiles"
 
@@ -116,11 +116,11 @@ def test_each_scheduler_is_asked_in_its_own_words(
 def test_requests_grow_with_the_input_the_model_and_the_attempt(project):
     def asked(rule, attempt=1):
         plan = project.only_text().plan()
-        job, config = next(iter(plan.jobs[rule].values())), plan.config
+        job = next(iter(plan.jobs[rule].values()))
         return (
-            resources.memory_mb(rule, job, attempt),
-            resources.minutes(config, rule, job, attempt),
-            resources.gpus(config, job),
+            resources.memory_mb(job, attempt),
+            resources.minutes(job, attempt),
+            resources.gpus(job),
         )
 
     small, tiny = asked("tokenise"), asked("train")
@@ -144,8 +144,8 @@ def test_unsupervised_training_asks_for_time_by_its_length(project):
         project.config["training"] = {"max_epochs": epochs}
         plan = project.plan()
         (job,) = plan.jobs["train"].values()
-        write_lines(job.arguments["teacher"].path / "from0.npy", ["x" * 10**7])
-        return resources.minutes(plan.config, "train", job, 1)
+        write_lines(job.monolingual.texts[0].train, ["x" * 10**7])
+        return resources.minutes(job, 1)
 
     assert minutes(40) > 2 * minutes(4)
 

@@ -8,7 +8,7 @@ from support import snakemake
 from uvr_nmt.corpora.download import fetch, unpack
 from uvr_nmt.corpora.sources import Download
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import sha256
+from uvr_nmt.util.reading import sha256
 
 
 def tokenise_multi30k(folder, mirror):

@@ -14,17 +14,17 @@ from hypothesis import strategies as st
 
 from support import ROOT, read_tsv, resolve, run_rule, snakemake
 from uvr_nmt import Translator, UserError
-from uvr_nmt.atomic import write_bytes, write_lines
 from uvr_nmt.config import merge, read_yaml
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.evaluation.masking import mask_words
 from uvr_nmt.evaluation.published import differences, published
-from uvr_nmt.inspection import with_wrong_images
-from uvr_nmt.models.inputs import SentenceImages
-from uvr_nmt.plan import make_plan
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.models.seq2seq import SentenceImages
+from uvr_nmt.pipeline.planner import make_plan
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.translation.inspection import with_wrong_images
+from uvr_nmt.util.atomic import write_bytes, write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 PAPER = ROOT / "workflow/presets/paper.yaml"
 
@@ -198,7 +198,7 @@ def toy_paper(tmp_path_factory, scenes, resnet_weights):
 
 
 def model_of(plan, system):
-    return plan.jobs["publish_model"][f"toy/{system}/seed1"].arguments["model"].path
+    return plan.jobs["publish_model"][f"toy/{system}/seed1"].model
 
 
 def test_every_kind_of_experiment_is_scored_and_reported(toy_paper):
@@ -233,9 +233,9 @@ def test_each_variant_changes_what_it_should(toy_paper):
 @torch.inference_mode()
 def test_gate_statistics_match_a_plain_loop(toy_paper):
     folder = model_of(toy_paper, "vr")
-    (job,) = (j for j in toy_paper.jobs["inspect"].values() if j.arguments["model"].path == folder)
+    (job,) = (j for j in toy_paper.jobs["inspect"].values() if j.model == folder)
     translator, gates = Translator.load(folder, precision="fp32"), []
-    for line in read_lines(job.arguments["sources"].path):
+    for line in read_lines(job.sources):
         tokens = translator.source.tokenise(line)
         (member,) = translator.members([tokens], None)
         images = member.images.gather(np.arange(1), member.model.device)
@@ -250,7 +250,7 @@ def test_gate_statistics_match_a_plain_loop(toy_paper):
 def test_masked_training_retrieves_from_the_masked_sentences(toy_paper):
     masked = {job.out / "masked.txt" for job in toy_paper.jobs["mask"].values()}
     name = model_of(toy_paper, "vr_masked").parent.name
-    images = toy_paper.jobs["train"][name].arguments["job"]["train"]["images"]
-    source = toy_paper.jobs["retrieve"][images.path.parent.name].arguments["source"].path
+    images = toy_paper.jobs["train"][name].parallel.train.images.ids
+    source = toy_paper.jobs["retrieve"][images.parent.name].source
     assert source in masked
     assert 5 < sum("x" in line.split() for line in read_lines(source)) < 35

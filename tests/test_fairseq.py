@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +12,10 @@ import torch
 
 from support import ROOT, Project, read_tsv, resolve, uvr
 from uvr_nmt import Translator, UserError
-from uvr_nmt.fairseq import engine
-from uvr_nmt.fairseq.export import export
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.interop.fairseq import engine
+from uvr_nmt.interop.fairseq.export import export
+from uvr_nmt.settings import Decoding
+from uvr_nmt.util.reading import read_json, read_lines
 
 LOGITS = """
 import json, sys, torch
@@ -69,9 +69,9 @@ def test_both_engines_agree_on_the_same_weights(python, trained, system):
     translator = Translator.load(trained.model(system), "cpu", "fp32")
     lines = list(read_lines(trained.data / "train.en"))
     lines += [" ".join(line.split()[::-1]) for line in lines[:60]]  # on which it is unsure
-    settings = replace(translator.models[0].manifest.decoding, beam=5, length_penalty=1)
+    settings = Decoding(beam=5, safeguards=False)  # fairseq's search bars no loops
     ours = translator.search(lines, None, settings, n_best=1)
-    translator.engine = partial(engine.search, python, "cpu", translator.models[0].codecs)
+    translator.engine = partial(engine.search, python, "cpu", translator.models[0].vocabularies)
     theirs = translator.search(lines, None, settings, n_best=1)
     same = [(a, b) for (a,), (b,) in zip(ours, theirs, strict=True) if a.text == b.text]
     assert len(same) >= 0.99 * len(lines)
@@ -119,8 +119,8 @@ def test_an_export_comes_back_whole(finished, tmp_path):
         == 0
     )
     lines = list(read_lines(finished.data / "train.en"))[:20]
-    a, b = (
-        Translator.load(f, "cpu", "fp32").n_best(lines, 5)
+    a, b = (  # a checkpoint has no profile, so it would protect other spans
+        Translator.load(f, "cpu", "fp32").search(lines, None, Decoding(safeguards=False), n_best=5)
         for f in (finished.model("text"), tmp_path / "back")
     )
     assert a == b

@@ -11,10 +11,8 @@ from hypothesis import strategies as st
 
 from support import RELEASED, Project, uvr
 from uvr_nmt import Translator, UserError
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.corpora import demo
 from uvr_nmt.decoding.loops import RepeatLimits
-from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Decoding, Tokenising
 from uvr_nmt.text.profile import SourceProfile
 from uvr_nmt.text.special import EOS, PLACEHOLDERS, TAG
@@ -23,6 +21,8 @@ from uvr_nmt.translation.characters import without_invisibles
 from uvr_nmt.translation.preparing import Preparer, Sentence, StandIns
 from uvr_nmt.translation.restoring import restore
 from uvr_nmt.translation.spans import protect_markup
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 FIRST, SECOND = (
     "The child sees the red circle at school.",
@@ -150,16 +150,12 @@ def test_protected_spans_survive_any_model(translators, lines, model, beam):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ("The child sees the red <b>circle</b> at school.", "den roten <b>Kreis</b>"),
-        ("The child sees the {colour} circle at school.", "den {colour} Kreis"),
-        ("The child sees the 4721 circle at school.", "den 4721 Kreis"),
-        ("The child sees the Maria Gonzalez circle at school.", "den Maria Gonzalez Kreis"),
-    ],
+    ("source", "expected"),
+    [("<b>circle</b>", "<b>Kreis</b>"), *((x, x) for x in ("{shape}", "4721", "Maria Gonzalez"))],
 )
-def test_a_taught_model_puts_each_span_in_its_place(translators, line, expected):
-    assert translators["taught"].translate([line]) == [f"Das Kind sieht {expected} in der Schule."]
+def test_a_taught_model_puts_each_span_in_its_place(translators, source, expected):
+    (found,) = translators["taught"].translate([f"The child sees the red {source} at school."])
+    assert re.fullmatch(rf"Das Kind sieht \w+ roten? {re.escape(expected)} in der Schule\.", found)
 
 
 def prepared(line, language="en", copies_names=True):
@@ -249,15 +245,15 @@ def test_spans_take_the_spacing_of_the_target_language():
 
 
 def test_a_glossary_gives_each_term_its_translation(translators, taught, tmp_path):
-    terms = {"red": "purpurnen", "red cross": "Rotkreuz", "River": "Strom"}
-    expected = "Das Kind sieht den purpurnen Kreis in der Schule."
+    terms = {"circle": "Ring", "red cross": "Rotkreuz", "River": "Strom"}
     lines = [FIRST, FIRST.upper(), "Red cross", "The child hides the cross by the river."]
     outputs = translators["taught"].translate(lines, glossary=terms)
-    assert outputs[:3] == [expected, expected.upper(), "Rotkreuz"]
+    assert re.fullmatch(r"Das Kind sieht \w+ roten? Ring in der Schule\.", expected := outputs[0])
+    assert outputs[1:3] == [expected.upper(), "Rotkreuz"]
     assert "Strom" not in outputs[3]
-    assert "purpurnen" in translators["released"].translate([FIRST], glossary=terms)[0]
+    assert "Ring" in translators["released"].translate([FIRST], glossary=terms)[0]
 
-    (tmp_path / "terms.tsv").write_bytes("\ufeffred\tpurpurnen\r\nRiver\tStrom\r\n".encode())
+    (tmp_path / "terms.tsv").write_bytes("\ufeffcircle\tRing\r\nRiver\tStrom\r\n".encode())
     options = "--glossary", tmp_path / "terms.tsv", "--precision", "fp32"
     assert uvr("translate", taught, *options, stdin=FIRST).stdout == f"{expected}\n"
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 from support import Project, read_tsv, run_job, stage_command, wait_for
 from uvr_nmt.errors import UserError
-from uvr_nmt.visual import resnet
+from uvr_nmt.vision import resnet
 
 
 def training_job(project, **training):
@@ -72,7 +72,7 @@ def test_a_killed_training_resumes_to_the_same_weights(unbroken, how, when):
     "how", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP], ids=lambda x: x.name
 )
 def test_jobs_end_with_their_run_and_the_same_command_resumes(project, how):
-    training_job(project, max_updates=10**6, validate_every=20, patience=None)
+    training_job(project, max_epochs=10**6, max_updates=None, validate_every=20, patience=None)
     command = [
         Path(sys.executable).with_name("uvr"),
         "run",
@@ -179,7 +179,7 @@ def test_feature_extraction_resumes(project, monkeypatch):
     (job,) = project.run_here("features")
     expected = (job.out / "features.npy").read_bytes()
     shutil.rmtree(job.out)
-    files = job.arguments["files"].path.read_text().split()
+    files = job.files.read_text().split()
     load, loaded, failing = resnet.load_pixels, [], {files[13]}
 
     def watched(path):

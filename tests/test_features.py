@@ -5,12 +5,16 @@ from PIL import Image, ImageFilter
 from torchvision.models import ResNet50_Weights, resnet50
 
 from support import CPU
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.errors import UserError
-from uvr_nmt.stages.arrays import import_features
-from uvr_nmt.visual.photos import load_pixels
-from uvr_nmt.visual.resnet import PhotoEncoder
+from uvr_nmt.pipeline.stages.images import ImportFeatures
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.vision.photos import load_pixels
+from uvr_nmt.vision.resnet import PhotoEncoder
+
+
+def import_features(out, listing, given):
+    ImportFeatures(listing, given, out=out).run()
 
 
 def photo(width, height):

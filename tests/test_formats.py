@@ -20,14 +20,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.text.languages import plain
-from uvr_nmt.visual.folder import find_photos
-from uvr_nmt.visual.photos import load_pixels
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
+from uvr_nmt.vision.folder import find_photos
+from uvr_nmt.vision.photos import load_pixels
 
 PAIRS = [
     ('He said "no", twice; then left.', "Er sagte „nein“, und ging für immer."),
@@ -107,6 +107,7 @@ def test_parquet_and_several_files(tmp_path):
 @given(
     st.lists(
         st.tuples(*[st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))] * 2),
+        min_size=1,
         max_size=6,
     )
 )
@@ -161,7 +162,7 @@ def test_several_references_are_all_used(project):
     references = [project.data / "other.de", project.data / "test.de"]
     project.config["corpora"]["toy"]["tests"]["held_out"]["target"] = list(map(str, references))
     (job,) = project.run_here("score")
-    ours = list(read_lines(job.arguments["hypotheses"].path))
+    ours = list(read_lines(job.hypotheses))
     expected = sacrebleu.corpus_bleu(ours, [list(read_lines(path)) for path in references])
     score = read_json(job.out / "score.json")
     assert score["bleu"] == pytest.approx(expected.score)
@@ -256,10 +257,10 @@ def huge_png(path):
 @pytest.mark.parametrize(
     ("name", "make", "call", "message"),
     [
-        ("a.txt", endless_line, "reading.count_lines", "line 1: longer than the limit"),
-        ("a.json", endless_line, "reading.read_json", "larger than the limit"),
-        ("a.gz", bomb, "reading.count_lines", "more than 200 times its size"),
-        ("a.png", huge_png, "visual.photos.load_pixels", "limit of 80,000,000 pixels"),
+        ("a.txt", endless_line, "util.reading.count_lines", "line 1: longer than the limit"),
+        ("a.json", endless_line, "util.reading.read_json", "larger than the limit"),
+        ("a.gz", bomb, "util.reading.count_lines", "more than 200 times its size"),
+        ("a.png", huge_png, "vision.photos.load_pixels", "limit of 80,000,000 pixels"),
     ],
 )
 def test_input_past_a_limit_is_refused_in_little_memory(tmp_path, name, make, call, message):

@@ -14,23 +14,22 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from support import CPU, small_model
+from support import CPU, batches_of, small_model
 from test_training import copy_task, weights
-from uvr_nmt import gpus
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.translate import Request, translate_ids
 from uvr_nmt.errors import UserError
-from uvr_nmt.fairseq import engine
-from uvr_nmt.hardware import pick_device, pick_dtype
-from uvr_nmt.models.compiling import compile_layers
-from uvr_nmt.models.inputs import SentenceImages
-from uvr_nmt.models.kinds import new_model
-from uvr_nmt.models.layers import attend
+from uvr_nmt.interop.fairseq import engine
+from uvr_nmt.model_folder.contents import new_model
+from uvr_nmt.models.operations import attend
+from uvr_nmt.models.seq2seq import SentenceImages
 from uvr_nmt.settings import Decoding, Training
-from uvr_nmt.training.batches import Pairs, Prefetching, ShuffledBatches
-from uvr_nmt.training.objective import supervised, target_loss, translation_loss
-from uvr_nmt.training.step import Objective, Step, needs_loss_scaling
-from uvr_nmt.training.team import Team
+from uvr_nmt.training.batches import Pairs
+from uvr_nmt.training.objective import target_loss, translation_loss, translation_objective
+from uvr_nmt.training.process_group import ProcessGroup
+from uvr_nmt.training.step import Objective, Step, compile_layers, needs_loss_scaling
+from uvr_nmt.util import gpus
+from uvr_nmt.util.devices import pick_device, pick_dtype
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -67,10 +66,10 @@ def test_layers_compile_whole_and_once_for_all_shapes():
 
 
 def test_prefetching_changes_no_batch():
-    plain, source = (ShuffledBatches(copy_task(60), 100, 1, 1, CPU) for _ in range(2))
-    ahead, n = Prefetching(source), plain.updates_per_epoch
+    plain, ahead = (batches_of(copy_task(60), 100, 1, 1, prefetch=x) for x in (False, True))
+    n = plain.updates_per_epoch
     for number in [*range(2 * n), 1]:
-        a, b = (each.update(*divmod(number, n)).batches[0] for each in (plain, ahead))
+        a, b = (each.update(number).batches[0] for each in (plain, ahead))
         assert torch.equal(a.source, b.source)
 
 
@@ -158,7 +157,7 @@ def test_fairseq_without_the_gpu_stops_too(driver, tmp_path):
     (python := tmp_path / "python").write_text("#!/bin/sh\necho 2.10.0 -\nexit 1\n")
     python.chmod(0o755)
     with pytest.raises(UserError, match=r"PyTorch 2\.10\.0 cannot use it: it is a build for CPUs"):
-        engine.check_gpu(python)
+        engine.check_gpu(python, "cuda:0")
 
 
 def test_attention_off_the_cpu_never_takes_cudnn(monkeypatch):
@@ -198,8 +197,8 @@ def test_a_failed_compilation_goes_on_eagerly_and_says_so(caplog):
         model = small_model(14).double()
         if compiled:
             compile_layers(model, backend=no_header)
-        objective = replace(supervised(model, Training(), 1e-3), compiled=compiled)
-        update = ShuffledBatches(copy_task(60), 100, 1, 1, CPU).update(0, 0)
+        objective = replace(translation_objective(model, Training(), 1e-3), compiled=compiled)
+        update = batches_of(copy_task(60), 100, 1, 1, CPU).update(0)
         with torch.compiler.set_stance("default"):  # to put it back afterwards
             Step(objective, torch.float32)(update, 1, [0])
         results.append(weights(model))
@@ -217,11 +216,11 @@ def test_an_lstm_gets_loss_scaling_on_a_gpu():
 def short_of_memory(rank, meeting, image_width, results):
     """The second process has room for 12 sentences, and finds out in the backward pass."""
     dist.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
-    results.put(one_update(image_width, Team(rank, 2), room=[99, 12][rank]))
+    results.put(one_update(image_width, ProcessGroup(rank, 2), room=[99, 12][rank]))
     dist.destroy_process_group()
 
 
-def one_update(image_width, team, room):
+def one_update(image_width, group, room):
     model = small_model(14, image_width, dropout=0)
 
     def fail(gradient):
@@ -234,11 +233,11 @@ def one_update(image_width, team, room):
         return {"loss": target_loss(model, memory, batch, 0.1)}
 
     step = Step(
-        Objective(model, [torch.optim.SGD(model.parameters(), 1)], losses), torch.float32, team
+        Objective(model, [torch.optim.SGD(model.parameters(), 1)], losses), torch.float32, group
     )
-    batches = ShuffledBatches(with_images(), 300, 2, 1, CPU, team)
+    batches = batches_of(with_images(), 300, 2, 1, CPU, group)
     for position in (0, 1):
-        step(batches.update(0, position), 1, [position])
+        step(batches.update(position), 1, [position])
     return step.parts, weights(model).tolist()
 
 
@@ -252,7 +251,7 @@ def test_one_of_two_processes_may_run_out_of_memory(tmp_path, image_width):
     (whole, first), (split, second) = sorted(results.get(timeout=120) for _ in range(2))
     assert whole == 1 < split
     assert first == second
-    assert first == pytest.approx(one_update(image_width, Team(), room=999)[1], abs=1e-5)
+    assert first == pytest.approx(one_update(image_width, ProcessGroup(), room=999)[1], abs=1e-5)
 
 
 @needs_gpu
@@ -260,10 +259,12 @@ def test_on_a_gpu_an_lstm_learns_from_small_gradients():
     device = torch.device("cuda")
     model = new_model(replace(small_model(14).architecture, kind="lstm")).to(device)
     before = model.decoder.weight_hh_l0.clone()
-    step = Step(supervised(model, Training(weight_decay=0), 1e-3), pick_dtype("auto", device))
-    batches = ShuffledBatches(copy_task(200), 300, 1, 1, device)
+    step = Step(
+        translation_objective(model, Training(weight_decay=0), 1e-3), pick_dtype("auto", device)
+    )
+    batches = batches_of(copy_task(200), 300, 1, 1, device)
     for seed in range(20):
-        update = batches.update(0, 0)
+        update = batches.update(0)
         step(update._replace(tokens=1000 * update.tokens), 1, [seed])  # as in a huge batch
     assert (model.decoder.weight_hh_l0 != before).float().mean() > 0.9
 
@@ -286,10 +287,10 @@ def test_on_a_gpu_a_step_is_the_cpus_and_never_waits(compiled):
         model = small_model(14, image_width=6, dropout=0).to(device)
         if compiled and device != CPU:
             compile_layers(model)
-        batches = ShuffledBatches(with_images(), 300, 2, 1, device)
-        step = Step(supervised(model, Training(), 1e-4), pick_dtype("auto", device))
-        step(batches.update(0, 0), 1, [0])
-        update = batches.update(0, 0)
+        batches = batches_of(with_images(), 300, 2, 1, device)
+        step = Step(translation_objective(model, Training(), 1e-4), pick_dtype("auto", device))
+        step(batches.update(0), 1, [0])
+        update = batches.update(0)
         torch.cuda.set_sync_debug_mode("error")
         try:
             loss = step(update, 1, [1])["loss"]
@@ -304,8 +305,8 @@ def test_on_a_gpu_a_step_is_the_cpus_and_never_waits(compiled):
 def test_on_a_gpu_a_batch_that_does_not_fit_is_split():
     device = torch.device("cuda")
     model = small_model(14, feed_forward=1 << 16).to(device)
-    update = ShuffledBatches(copy_task(4000), 30_000, 1, 1, device).update(0, 0)
-    step = Step(supervised(model, Training(), 1e-4), torch.float32)
+    update = batches_of(copy_task(4000), 30_000, 1, 1, device).update(0)
+    step = Step(translation_objective(model, Training(), 1e-4), torch.float32)
     torch.cuda.set_per_process_memory_fraction(2**31 / torch.cuda.mem_get_info()[1])
     try:
         assert step(update, 1, [0])["loss"].isfinite()

@@ -6,19 +6,22 @@ import shutil
 
 import pytest
 
-from support import RELEASED, read_tsv, resolve, run_job, uvr
+from support import RELEASED, read_tsv, resolve, run_job, small_model, uvr
+from test_training import copy_task
 from uvr_nmt import Translator
-from uvr_nmt.atomic import write_json, write_lines
 from uvr_nmt.config import merge
 from uvr_nmt.corpora import invented
+from uvr_nmt.decoding.translate import translate_greedily
 from uvr_nmt.errors import UserError
-from uvr_nmt.kernels.int8 import Int8Linear
-from uvr_nmt.plan import make_plan, resources
-from uvr_nmt.plan.code import code_digest
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.models.kernels.int8 import Int8Linear
+from uvr_nmt.pipeline import resources
+from uvr_nmt.pipeline.code import code_digest
+from uvr_nmt.pipeline.planner import make_plan
+from uvr_nmt.pipeline.stages import corpus as text_stages
 from uvr_nmt.settings import Model, Training
-from uvr_nmt.stages import text as text_stages
 from uvr_nmt.training.schedule import Schedule
+from uvr_nmt.util.atomic import write_json, write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 
 @pytest.fixture
@@ -121,7 +124,7 @@ def stage(settings: Training):
     digests = set()
     for name, text in {"before": source, "after": source.replace(old, new)}.items():
         write_lines(tmp_path / name / "settings.py", [text])
-        digests.add(code_digest(("uvr_nmt.settings", "stage"), package=tmp_path / name))
+        digests.add(code_digest("uvr_nmt.settings", "stage", package=tmp_path / name))
     assert len(digests) == 1 + counts
 
 
@@ -141,22 +144,18 @@ def test_fine_tuning_follows_the_stored_model(project):
         read_json(x.out / "model/model.json")["training"]["learning_rate"] for x in (base, tuned)
     ]
     assert rates == pytest.approx([5e-4, 1e-4])
-    assert tuned.arguments["job"]["shape"].norm == "post"  # which sets the warm-up
-    assert resources.memory_mb("train", tuned, 1) >= resources.memory_mb("train", base, 1)
+    assert tuned.shape.norm == "post"  # which sets the warm-up
+    assert resources.memory_mb(tuned, 1) >= resources.memory_mb(base, 1)
 
 
 def test_validation_and_back_translation_keep_to_fp32(project, monkeypatch):
-    from support import small_model
-    from test_training import copy_task
-    from uvr_nmt.unsupervised.round_trip import translate_with
-
     monkeypatch.setattr("uvr_nmt.models.inference.processor_flags", lambda: {"avx512_vnni"})
     monkeypatch.setattr(Int8Linear, "forward", lambda *_: pytest.fail("it ran in int8"))
     project.only_text().config["training"] |= {"max_updates": 1, "precision": "fp32"}
     project.run_here("train")
-    assert len(translate_with(small_model(14), "fp32")(0, copy_task(3).source)) == 3
+    assert len(translate_greedily(small_model(14), "fp32", 0, copy_task(3).source)) == 3
     with pytest.raises(pytest.fail.Exception):
-        translate_with(small_model(14), "auto")(0, copy_task(3).source)
+        translate_greedily(small_model(14), "auto", 0, copy_task(3).source)
 
 
 PAIRS = {"source": "en", "target": "de", "train": "a.tsv"}

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import RELEASED
-from uvr_nmt.kernels.int8 import Int8Linear
-from uvr_nmt.kernels.selection import best_logits
-from uvr_nmt.kernels.softmax import softmax_
-from uvr_nmt.models.layers import attend
-from uvr_nmt.reading import read_lines
+from uvr_nmt.models.kernels.int8 import Int8Linear
+from uvr_nmt.models.kernels.selection import best_logits
+from uvr_nmt.models.kernels.softmax import softmax_
+from uvr_nmt.models.operations import attend
+from uvr_nmt.util.reading import read_lines
 
 DTYPES = pytest.mark.parametrize(
     ("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)]
@@ -32,14 +32,14 @@ def test_attention_and_its_gradients(dtype, tolerance, sizes, shared):
     torch.manual_seed(0)
     b, q, k, heads = sizes
     inputs = torch.randn(b, q, 8 * heads).to(dtype), torch.randn(b, k + 2, 16 * heads).to(dtype)
-    visible = torch.rand(1 if shared[0] else b, 1 if shared[1] else q, k) < 0.6
-    visible[..., k // 2] = True
-    results, slope = [], torch.randn(b, q, 8 * heads).to(dtype)
+    attention_mask = torch.rand(1 if shared[0] else b, 1 if shared[1] else q, k) < 0.6
+    attention_mask[..., k // 2] = True
+    results, grad = [], torch.randn(b, q, 8 * heads).to(dtype)
     for kind in (dtype, torch.float64):  # the latter goes to torch's own attention
         leaves = [x.to(kind, copy=True).requires_grad_() for x in inputs]
-        out = attend(*leaves, visible, heads, 0)
-        results.append([out, *torch.autograd.grad(out, leaves, slope.to(kind))])
-    assert torch.equal(attend(*inputs, visible, heads, 0), results[0][0])
+        out = attend(*leaves, attention_mask, heads, 0)
+        results.append([out, *torch.autograd.grad(out, leaves, grad.to(kind))])
+    assert torch.equal(attend(*inputs, attention_mask, heads, 0), results[0][0])
     for ours, theirs in zip(*results, strict=True):
         torch.testing.assert_close(ours.double(), theirs, atol=tolerance, rtol=tolerance)
 
@@ -77,7 +77,7 @@ def test_int8_is_close_on_rows_of_any_scale(to_bf16):
 
 def test_kernels_leave_torch_the_threads_that_it_was_given():
     script = (
-        "import torch, uvr_nmt.kernels.softmax as k\n"
+        "import torch, uvr_nmt.models.kernels.softmax as k\n"
         "k.softmax_(torch.ones(3, 3))\n"
         "print(torch.get_num_threads())"
     )

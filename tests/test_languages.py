@@ -8,16 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uvr_nmt import Retriever, Translator
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Tokenising
-from uvr_nmt.text.pieces import Pieces
+from uvr_nmt.text.sentence_pieces import SentencePieceVocabulary
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 LINES = st.lists(
     st.text() | st.sampled_from(["￭", "␢0", "▁", "␛41;", "<unk>", "<0x41>", " ", "'"])
 ).map("".join)
-PIECES = Pieces.learn(["猫が好きです。", "the cat <unk>"] * 9, set("猫が好きです。"), 40)
+PIECES = SentencePieceVocabulary.learn(
+    ["猫が好きです。", "the cat <unk>"] * 9, set("猫が好きです。"), 40
+)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from torch import nn
 from support import small_model
 from uvr_nmt import VisualFusion
 from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.models.layers import dropout
+from uvr_nmt.models.operations import dropout
 from uvr_nmt.models.seq2seq import Images
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Model
@@ -59,8 +59,8 @@ def test_the_transformer_equals_torchs(norm):
 
     def embed(tokens):
         angles = [[p / 10_000 ** (i / 7) for i in range(8)] for p in range(2, 2 + tokens.shape[1])]
-        timing = [[*map(math.sin, row), *map(math.cos, row)] for row in angles]
-        return 4 * model.embedding(tokens) + torch.tensor(timing)
+        positional_encoding = [[*map(math.sin, row), *map(math.cos, row)] for row in angles]
+        return 4 * model.embedding(tokens) + torch.tensor(positional_encoding)
 
     x, y, padding = embed(SOURCE), embed(PREVIOUS), SOURCE == PAD
     for layer in model.encoder:

@@ -13,15 +13,15 @@ from PIL import Image
 
 from support import uvr
 from uvr_nmt import Retriever
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.bilingual.vectors import read_vectors
 from uvr_nmt.corpora.captions import Captions
 from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.evaluation.scores import standard_scores
-from uvr_nmt.reading import read_lines
 from uvr_nmt.text.languages import is_unspaced
-from uvr_nmt.unsupervised.vectors import read_vectors
-from uvr_nmt.visual.photos import load_pixels
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
+from uvr_nmt.vision.photos import load_pixels
 
 PAIR = [("the dog", "der Hund")]
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import RELEASED, uvr
 from test_alignment import cloud, named
 from uvr_nmt import Translator
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.errors import UserError
-from uvr_nmt.ownership import replacing_own
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.ownership import replacing_own
 
 
 def contents(folder):

@@ -2,9 +2,9 @@ import gzip
 
 import pytest
 
-from uvr_nmt.atomic import replacing, write_lines
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_aligned, read_lines
+from uvr_nmt.util.atomic import replacing, write_lines
+from uvr_nmt.util.reading import read_aligned, read_lines
 
 
 def test_only_lf_ends_a_line(tmp_path):

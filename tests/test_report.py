@@ -10,13 +10,13 @@ import pytest
 import sacrebleu
 
 from support import read_tsv
-from uvr_nmt.atomic import write_json
 from uvr_nmt.evaluation.published import Published
 from uvr_nmt.evaluation.scores import bleu_statistics, token_bleu
-from uvr_nmt.reading import read_lines
 from uvr_nmt.report.figures import sweep
 from uvr_nmt.report.scores import score_table
 from uvr_nmt.report.study import Experiment, Result, Run, System
+from uvr_nmt.util.atomic import write_json
+from uvr_nmt.util.reading import read_lines
 
 RIGHT, WRONG = "a b c d e f", "a b c d e x"
 
@@ -71,16 +71,11 @@ def test_a_users_text_stays_text(project, page):
 
 def test_a_call_too_long_for_an_argument_is_read_as_input(finished, tmp_path):
     (job,) = finished.plan().jobs["scores"].values()
-    job = replace(
-        job,
-        out=tmp_path / "scores.tsv",
-        arguments=job.arguments
-        | {"rows": job.arguments["rows"] * 200, "record": finished.results / "run.json"},
-    )
+    job = replace(job, out=tmp_path, rows=job.rows * 200, record=finished.results / "run.json")
     assert len(job.call()) > 1 << 17
-    command = [sys.executable, "-m", "uvr_nmt.stages", "-", tmp_path / "log"]
+    command = [sys.executable, "-m", "uvr_nmt.pipeline", "-", tmp_path / "log"]
     subprocess.run(command, input=job.call().encode(), check=True)
-    assert len(read_tsv(job.out)) == 800
+    assert len(read_tsv(job.table)) == 800
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import torch
 import yaml
 
 from support import ROOT, Project, read_tsv
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.config import merge
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 TABLE = {"topics": 1, "lookup_table": 1, "retrieve": 2}
 
@@ -59,6 +59,7 @@ def code(file, old, new, **change):
             ROOT / "workflow", root / "workflow", ignore=shutil.ignore_patterns("__py*__")
         )
         shutil.copy(ROOT / "Snakefile", root)
+        shutil.copytree(ROOT / "profiles", root / "profiles")
         path = root / "workflow/uvr_nmt" / file
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
@@ -102,13 +103,14 @@ CASES = {
     "other files among the photos": (add_beside_photos, {}),
     "a comment": (code("training/loss.py", "# Logits held", "# The logits held"), {}),
     "a docstring": (code("training/loss.py", "Here each chunk", "Each chunk"), {}),
+    "a stage's resources": (code("pipeline/stages/training.py", "Cost(4000, 0.5)", "Cost(5)"), {}),
     "training code": (code("training/loss.py", "ROWS = 512", "ROWS = 256"), models(2)),
     "BPE code": (
-        code("text/merges.py", "MIN_COUNT = 2", "MIN_COUNT = 3"),
+        code("text/bpe.py", "MIN_COUNT = 2", "MIN_COUNT = 3"),
         {"bpe": 1, "binarise": 2, **TABLE, **models(2)},
     ),
     "scoring code": (
-        code("stages/results.py", '"score.json", result', '"score.json", {**result}'),
+        code("pipeline/stages/results.py", "figures, result", "figures, {**result}"),
         {"score": 2},
     ),
     "keep_models": (

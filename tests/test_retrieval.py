@@ -10,16 +10,16 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from support import uvr
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.corpora.captions import Captions, image_name, photo_id
 from uvr_nmt.corpora.language import check_language
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Retrieval, Tokenising
-from uvr_nmt.text.subwords import Subwords
-from uvr_nmt.visual.indexing import build_table, find_topics
-from uvr_nmt.visual.retrieval import Retriever
-from uvr_nmt.visual.table import LookupTable, TopicRules
+from uvr_nmt.text.bpe import BpeVocabulary
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
+from uvr_nmt.vision.indexing import build_table, find_topics
+from uvr_nmt.vision.retrieval import Retriever
+from uvr_nmt.vision.table import LookupTable, TopicRules
 
 STOP = frozenset({"the", "a"})
 
@@ -142,7 +142,9 @@ def test_one_image_for_each_topic():
 
 
 def test_subwords_as_topics_survive_saving(tmp_path):
-    subwords = Subwords.learn({"dog": 9, "cat": 9, "cats": 3, "catx": 3, "catz": 3, "yz": 1}, 6)
+    subwords = BpeVocabulary.learn(
+        {"dog": 9, "cat": 9, "cats": 3, "catx": 3, "catz": 3, "yz": 1}, 6
+    )
     assert subwords.segment("caty") == "cat@@ y"
     table_of([*PETS[:4], ("5", "catd")], subwords=subwords).save(tmp_path)
     assert retrieve(LookupTable.load(tmp_path), ["caty"]) == [(["cat@@"], ["5"])]

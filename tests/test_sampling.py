@@ -6,8 +6,8 @@ import sacrebleu
 
 from support import read_tsv
 from uvr_nmt import UserError
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 
 def lines(path):
@@ -25,7 +25,7 @@ def test_each_seed_draws_its_own_whole_pairs_and_learns_subwords_from_them(proje
 
     drawn = []
     for bpe in project.run_here("bpe"):
-        drawn.append(pairs(bpe.arguments["texts"][0].path.parent))
+        drawn.append(pairs(bpe.texts[0].parent))
         marks = {x for x in (bpe.out / "vocabulary.txt").read_text() if "一" <= x <= "鿿"}
         assert marks == {source[-1] for source, _, _ in drawn[-1]}
     whole = pairs(next(project.results.glob("work/tokenise/*train*")))

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from support import uvr
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.evaluation.scores import multi_bleu
+from uvr_nmt.util.atomic import write_lines
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.search import beam_search
 from uvr_nmt.decoding.translate import Request, score_ids, translate_ids
 from uvr_nmt.models.inference import for_inference
-from uvr_nmt.models.inputs import SentenceImages
+from uvr_nmt.models.seq2seq import SentenceImages
 from uvr_nmt.settings import Decoding
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS, UNK

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import uvr
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.evaluation.scores import bleu_statistics, standard_bleu
 from uvr_nmt.evaluation.significance import compare, sign_test, wins_and_losses
+from uvr_nmt.util.atomic import write_lines
 
 REFERENCE, FLAWED = "a b c d e f", "a b c d e x"
 

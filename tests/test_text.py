@@ -13,16 +13,16 @@ from sacremoses import MosesPunctNormalizer, MosesTokenizer
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
-from uvr_nmt import parallel
-from uvr_nmt.corpora.clean import count_words, reason_to_drop
-from uvr_nmt.reading import read_lines
+from uvr_nmt.corpora.cleaning import count_words, reason_to_drop
+from uvr_nmt.pipeline.stages.corpus import tokenise_block
 from uvr_nmt.settings import Cleaning, Tokenising
-from uvr_nmt.stages.text import tokenise_block
+from uvr_nmt.text.bpe import BpeVocabulary
 from uvr_nmt.text.moses import Moses
 from uvr_nmt.text.sequences import Sequences, write_sequences
 from uvr_nmt.text.special import EOS, PAD, UNK
-from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.util import process_pool as parallel
+from uvr_nmt.util.reading import read_lines
 
 LANGUAGES = ["en", "de", "fr", "sw"]
 MOSES = {language: Moses(language) for language in LANGUAGES}
@@ -36,7 +36,7 @@ MOSES_PARTS = [
     "DOTMULTI",
 ]
 TEXT = "the lower newer widest low new wider @@ a@@ <unk> </s> x</w> ␛41; . " * 3
-SUBWORDS = Subwords.learn(Counter(TEXT.split()), 60)
+SUBWORDS = BpeVocabulary.learn(Counter(TEXT.split()), 60)
 AWKWARD = st.lists(st.sampled_from([*"@ ␛;41aw<>/😀", "</w>", "<unk>", "low"])).map("".join)
 
 
@@ -89,18 +89,20 @@ def test_segments_equal_subword_nmts(words, merges):
     line = " ".join(words * 2)
     codes = io.StringIO()
     learn_bpe(io.StringIO(line), codes, merges)
-    assert Subwords.learn(Counter(line.split()), merges).segment(line) == BPE(codes).segment(line)
+    assert BpeVocabulary.learn(Counter(line.split()), merges).segment(line) == BPE(codes).segment(
+        line
+    )
 
 
 def test_subwords_are_the_same_after_saving(tmp_path):
     SUBWORDS.save(tmp_path)
-    loaded = Subwords.load(tmp_path)
+    loaded = BpeVocabulary.load(tmp_path)
     assert loaded.pieces == SUBWORDS.pieces
     assert loaded.encode(TEXT + "lowest") == SUBWORDS.encode(TEXT + "lowest")
 
 
 def test_a_corpus_of_single_characters_needs_no_merges():
-    subwords = Subwords.learn({"a": 2, "b": 1}, 10)
+    subwords = BpeVocabulary.learn({"a": 2, "b": 1}, 10)
     assert subwords.segment("ab a") == "a@@ b a"
 
 

@@ -8,21 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uvr_nmt.evaluation.scores import standard_scores
-from uvr_nmt.reading import read_json, read_lines
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text import joiner
+from uvr_nmt.text.bpe import BpeVocabulary
 from uvr_nmt.text.languages import lower, plain, upper
-from uvr_nmt.text.pieces import Pieces
+from uvr_nmt.text.sentence_pieces import SentencePieceVocabulary
 from uvr_nmt.text.splitter import learn_abbreviations, moses_abbreviations, sentence_ends
-from uvr_nmt.text.subwords import Subwords
 from uvr_nmt.text.tokenise import Tokeniser
-from uvr_nmt.visual.topics import TfIdf
+from uvr_nmt.util.reading import read_json, read_lines
+from uvr_nmt.vision.topics import TfIdf
 
 AWKWARD = [*"￭␢▁ '+@\xa0\u202f\u3000\x85\u0301\ufdd0", "␢2", "␛41;", "<unk>", "<0x41>", "@@", "a"]
 LINES = st.lists(st.text() | st.sampled_from(AWKWARD)).map("".join)
 VOCABULARIES = [
-    Subwords.learn(Counter(("the cat ￭, a ￭␢2￭ " * 3).split()), 20),
-    Pieces.learn(["猫が好きです ￭。", "the cat"] * 9, set("猫が好きです。"), 40),
+    BpeVocabulary.learn(Counter(("the cat ￭, a ￭␢2￭ " * 3).split()), 20),
+    SentencePieceVocabulary.learn(["猫が好きです ￭。", "the cat"] * 9, set("猫が好きです。"), 40),
 ]
 
 

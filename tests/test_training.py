@@ -5,22 +5,22 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import CPU, small_model
+from support import CPU, batches_of, small_model
 from uvr_nmt.decoding.ensemble import Member
 from uvr_nmt.decoding.translate import Request, translate_ids
 from uvr_nmt.errors import UserError
-from uvr_nmt.hardware import pick_dtype
 from uvr_nmt.settings import Decoding, Model, Training
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import EOS
 from uvr_nmt.training import loop
-from uvr_nmt.training.batches import Pairs, ShuffledBatches
+from uvr_nmt.training.batches import Pairs
 from uvr_nmt.training.checkpoints import Checkpoints
 from uvr_nmt.training.loss import smoothed_cross_entropy
 from uvr_nmt.training.muon import Muon
-from uvr_nmt.training.objective import mean_loss, r_drop_loss, supervised, translation_loss
+from uvr_nmt.training.objective import mean_loss, translation_loss, translation_objective
 from uvr_nmt.training.schedule import Schedule
 from uvr_nmt.training.step import Objective, Step, Update
+from uvr_nmt.util.devices import pick_dtype
 
 
 def copy_task(count, seed=0):
@@ -32,14 +32,14 @@ def copy_task(count, seed=0):
 def fit(folder, model, *, bleus=None, on_update=lambda progress: None, dtype=torch.float32, **how):
     """Train on the copy task. `bleus` scripts the dev BLEU of each validation."""
     settings = Training(**{"batch_tokens": 300, "max_epochs": None} | how)
-    batches = ShuffledBatches(copy_task(600), settings.batch_tokens, settings.accumulate, 1, CPU)
+    batches = batches_of(copy_task(600), settings.batch_tokens, settings.accumulate, 1, CPU)
     schedule = Schedule.of(settings, Model(), batches.updates_per_epoch)
 
     def validate(progress):
         return {"dev_bleu": next(bleus) if bleus else 0, "dev_loss": mean_loss(model, DEV, 300)}
 
     return loop.train(
-        supervised(model, settings, schedule.peak),
+        translation_objective(model, settings, schedule.peak),
         batches,
         validate,
         settings=settings,
@@ -100,12 +100,14 @@ def test_r_drop_is_the_papers_loss(tokens, vocabulary, dtype, tolerance):
 def test_r_drop_adds_only_what_dropout_causes():
     model, batch = small_model(14, dropout=0.3), DEV.batch(np.arange(20), CPU)
     plain = translation_loss(model, batch, 0.1).item()
-    assert r_drop_loss(model, batch, 0.1, alpha=50).item() == pytest.approx(plain, rel=1e-5)
-    assert r_drop_loss(model.train(), batch, 0.1, alpha=50).item() > 1.5 * plain
+    assert translation_loss(model, batch, 0.1, r_drop=50).item() == pytest.approx(plain, rel=1e-5)
+    assert translation_loss(model.train(), batch, 0.1, r_drop=50).item() > 1.5 * plain
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_muon_is_torchs(dtype):
+    if not hasattr(torch.optim, "Muon"):
+        pytest.skip("needs torch 2.9, which has a Muon of its own")
     torch.manual_seed(0)
     start = [torch.randn(shape) for shape in [(16, 16), (32, 16), (16, 32), (16, 16)]]
     ours, theirs = ([x.clone().requires_grad_() for x in start] for _ in range(2))
@@ -131,22 +133,28 @@ def test_an_epoch_has_each_pair_once_within_the_token_limit(lengths, tokens, acc
         Sequences.of([[4 + row] * pair[side] for row, pair in enumerate(lengths)])
         for side in (0, 1)
     )
-    batches = ShuffledBatches(Pairs(source, target, None, EOS), tokens, accumulate, 1, CPU)
-    updates = [batches.update(0, position) for position in range(batches.updates_per_epoch)]
+    batches = batches_of(Pairs(source, target, None, EOS), tokens, accumulate, 1, CPU)
+    updates = [batches.update(position) for position in range(batches.updates_per_epoch)]
     seen = [
         row - 4 for update in updates for b in update.batches for row in b.source[:, 0].tolist()
     ]
     assert sorted(seen) == list(range(len(lengths)))
     for batch in (batch for update in updates for batch in update.batches):
-        assert len(batch.source) == 1 or max(batch.source.numel(), batch.previous.numel()) <= tokens
+        assert (
+            len(batch.source) == 1
+            or max(batch.source.numel(), batch.decoder_input.numel()) <= tokens
+        )
 
 
 def test_batches_are_a_function_of_seed_epoch_and_position():
     def batch(seed, epoch, position, batches=None):
-        batches = batches or ShuffledBatches(copy_task(600), 100, 1, seed, CPU)
-        return [part.source.tolist() for part in batches.update(epoch, position).batches]
+        batches = batches or batches_of(copy_task(600), 100, 1, seed, CPU)
+        return [
+            part.source.tolist()
+            for part in batches.update(epoch * batches.updates_per_epoch + position).batches
+        ]
 
-    used = ShuffledBatches(copy_task(600), 100, 1, 1, CPU)
+    used = batches_of(copy_task(600), 100, 1, 1, CPU)
     assert batch(1, 0, 3, used) != batch(1, 1, 3, used) == batch(1, 1, 3) != batch(2, 1, 3)
 
 
@@ -276,7 +284,7 @@ def test_divergence_stops_training_and_keeps_the_last_good_state(tmp_path):
     ("flags", "dtype"), [({"avx2", "avx512f"}, torch.float32), ({"avx512_bf16"}, torch.bfloat16)]
 )
 def test_cpu_precision_follows_capability(monkeypatch, flags, dtype):
-    monkeypatch.setattr("uvr_nmt.hardware.processor_flags", lambda: flags)
+    monkeypatch.setattr("uvr_nmt.util.devices.processor_flags", lambda: flags)
     assert pick_dtype("auto", CPU) == dtype
 
 

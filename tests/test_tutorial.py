@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, uvr
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 
 def code_in(page, language):

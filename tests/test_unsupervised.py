@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from collections import Counter
 
 import numpy as np
@@ -7,26 +8,25 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import read_tsv, resolve, run_rule, uvr
+from support import read_tsv, resolve, run_job, run_rule, stage_command, uvr
 from test_search import plain_search, search
 from uvr_nmt import Translator, UserError
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.bilingual.trigrams import DISCOUNT, learn_trigrams, log_probability
 from uvr_nmt.config import merge
 from uvr_nmt.corpora import invented
+from uvr_nmt.evaluation.round_trip import criterion, round_trip
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.discriminator import Discriminator
 from uvr_nmt.models.lstm import AttentionLstm
-from uvr_nmt.plan import make_plan
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.pipeline.planner import make_plan
 from uvr_nmt.settings import Model
-from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import BOS, EOS
-from uvr_nmt.training import loop
-from uvr_nmt.unsupervised import objective
-from uvr_nmt.unsupervised.noise import add_noise
-from uvr_nmt.unsupervised.round_trip import criterion, round_trip
-from uvr_nmt.unsupervised.trigrams import DISCOUNT, learn_trigrams, log_probability
+from uvr_nmt.text.vocabulary import WordVocabulary
+from uvr_nmt.training import loop, objective
+from uvr_nmt.training.noise import add_noise
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 QUICK = {
     "name": "x",
@@ -75,7 +75,7 @@ def test_each_step_is_scored_and_the_teacher_beats_word_by_word(text):
     tests = {"t": {"source": text / "pairs.en", "target": text / "pairs.qaa"}}
     plan = plan_for(text, corpora={"c": {"tests": tests}}, score_steps=True)
     (job,) = run_rule(plan, "scores")
-    bleu = {(row["system"], row["direction"]): float(row["bleu"]) for row in read_tsv(job.out)}
+    bleu = {(row["system"], row["direction"]): float(row["bleu"]) for row in read_tsv(job.table)}
     assert len(bleu) == 10
     for direction in ("en-qaa", "qaa-en"):
         assert (
@@ -107,6 +107,21 @@ def test_the_papers_method_resumes_exactly_and_has_all_its_losses(text, monkeypa
     with pytest.raises(KeyboardInterrupt):
         weights(plan)
     assert weights(plan) == expected
+
+
+def test_two_processes_accumulate_the_unsupervised_updates_of_one(text):
+    how = {"max_updates": 4, "accumulate": 2, "precision": "fp32", "learning_rate": 1e-4}
+    curves = []
+    for processes in (1, 2):
+        plan = plan_for(text, processes=processes, training=how, model={"dropout": 0})
+        (job,) = plan.jobs["train"].values()
+        run_job(plan, job, only_needs=True)
+        result = subprocess.run(stage_command(job), capture_output=True, text=True)
+        assert f"in {processes} process" in result.stderr
+        curves.append(read_tsv(job.model / "learning_curve.tsv"))
+    for one, two in zip(*curves, strict=True):  # the second is from back-translations
+        assert one["tokens"] == two["tokens"]
+        assert float(one["translation"]) == pytest.approx(float(two["translation"]), rel=1e-3)
 
 
 def test_no_parallel_text_reaches_the_weights(tmp_path):
@@ -206,20 +221,28 @@ def test_the_lstms_batched_search_equals_the_plain_one():
 
 
 def test_each_adversarial_loss_trains_only_its_own_side():
-    judge, states = Discriminator(4, 8, 2), torch.randn(5, 4, requires_grad=True)
-    leaves = [states, judge.layers[0].weight]
-    for loss, trained in ((judge.loss, [False, True]), (judge.fooling_loss, [True, False])):
+    discriminator, states = Discriminator(4, 8, 2), torch.randn(5, 4, requires_grad=True)
+    leaves = [states, discriminator.layers[0].weight]
+    for loss, trained in (
+        (discriminator.loss, [False, True]),
+        (discriminator.fooling_loss, [True, False]),
+    ):
         gradients = torch.autograd.grad(loss(states, torch.ones(5)), leaves, allow_unused=True)
         assert [gradient is not None for gradient in gradients] == trained
-    assert judge.fooling_loss(states, torch.ones(5)) == judge.loss(states, torch.zeros(5))
+    assert discriminator.fooling_loss(states, torch.ones(5)) == discriminator.loss(
+        states, torch.zeros(5)
+    )
 
 
 def test_a_model_that_copies_wins_the_round_trip_but_is_not_chosen():
-    same, other = Codec(dict.fromkeys("abcde", 1)), Codec(dict.fromkeys("vwxyz", 1))
+    same, other = (
+        WordVocabulary(dict.fromkeys("abcde", 1)),
+        WordVocabulary(dict.fromkeys("vwxyz", 1)),
+    )
     text = Sequences.of([[4, 5, 6, 7, 8, EOS]])
     copying, honest = (
-        criterion([round_trip(lambda _, x: x, 0, text, codecs)])
-        for codecs in ([same, same], [same, other])
+        criterion([round_trip(lambda _, x: x, 0, text, vocabularies)])
+        for vocabularies in ([same, same], [same, other])
     )
     assert (copying["round_trip_bleu"], copying["dev_bleu"]) == (pytest.approx(100), 0)
     assert honest["dev_bleu"] == pytest.approx(100)

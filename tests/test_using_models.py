@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 
 from support import read_tsv, uvr
 from uvr_nmt import Translator, UserError
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 SENTENCE = "The child sees the red circle at school."
 ODD = st.sampled_from(
@@ -89,6 +89,11 @@ def test_an_ensemble_needs_one_vocabulary(finished, project):
         [SENTENCE.upper(), SENTENCE.lower()], 1
     )
     assert shouted == quiet
+
+
+def test_loading_a_model_leaves_its_hosts_allocator_alone(finished, monkeypatch):
+    monkeypatch.setattr("ctypes.CDLL", lambda *_: pytest.fail("it reached for glibc"))
+    assert Translator.load(finished.model("text"), precision="fp32").source_language == "en"
 
 
 def test_fine_tuning_starts_from_the_model_and_can_be_averaged_with_it(finished, project, tmp_path):

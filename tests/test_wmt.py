@@ -10,8 +10,8 @@ import sacrebleu
 
 from support import read_tsv, resolve
 from uvr_nmt.corpora.markup import read_sentences
-from uvr_nmt.reading import read_json, read_lines, sha256
 from uvr_nmt.settings import shape_of
+from uvr_nmt.util.reading import read_json, read_lines, sha256
 
 SETS = ("newstest2014-deen", "newstest2014-fren", "newsdev2016-roen", "newstest2016-roen")
 LAYOUT = {

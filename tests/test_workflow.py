@@ -10,8 +10,8 @@ import sacrebleu
 
 from support import ROOT, read_tsv, uvr
 from uvr_nmt import Translator, UserError
-from uvr_nmt.atomic import write_lines
-from uvr_nmt.reading import read_json, read_lines
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_json, read_lines
 
 
 def lines(path):

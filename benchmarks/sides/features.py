@@ -10,8 +10,8 @@ import torch
 
 
 def ours(weights, photos):
-    from uvr_nmt.hardware import pick_device, pick_dtype, tune_memory
-    from uvr_nmt.visual.resnet import PhotoEncoder
+    from uvr_nmt.util.devices import pick_device, pick_dtype, tune_memory
+    from uvr_nmt.vision.resnet import PhotoEncoder
 
     tune_memory()
     device = pick_device()

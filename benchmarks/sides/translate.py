@@ -10,9 +10,12 @@ from pathlib import Path
 
 
 def ours(job):
+    from uvr_nmt.decoding.translate import Request, translate_sentences
     from uvr_nmt.settings import Decoding
     from uvr_nmt.translation.translator import Translator
+    from uvr_nmt.util.devices import tune_memory
 
+    tune_memory()  # as our commands do, and as the peers' environment does for them
     translator = Translator.load(job["model"], precision=job["precision"])
     # The peers do not cut long lines, or bar loops.
     translator.vocabularies = translator.vocabularies._replace(longest_source=1000)
@@ -21,7 +24,9 @@ def ours(job):
 
     def translate(lines):
         tokens = [line.replace("@@ ", "") for line in lines]
-        found = translator.search_tokenised(tokens, translator.members(tokens, None), settings)
+        members, vocabularies = translator.members(tokens, None), translator.vocabularies
+        ids = list(map(vocabularies.source.encode, tokens))
+        found = translate_sentences(members, vocabularies, ids, Request(settings))
         return [best.text for (best,) in found]
 
     return translate

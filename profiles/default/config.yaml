@@ -2,3 +2,4 @@
 
 rerun-incomplete: true
 nolock: true # its lock outlives a killed run. Ours, on the results folder, does not.
+rerun-triggers: [mtime, params] # the others would rerun finished work for a moved data file

@@ -1,22 +1,26 @@
-# The plan, and the few functions by which rules read it.
+# The plan, the command that runs a job, and what happens before and after a run.
 
 import os
+import re
 import shlex
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
 from uvr_nmt.config import load_config, read_yaml
 from uvr_nmt.errors import UserError
-from uvr_nmt.lifetime import locked, stop_on_signals
+from uvr_nmt.util.lifetime import locked, stop_on_signals
 from uvr_nmt.locations import ENVS, PACKAGE
-from uvr_nmt.plan import make_plan, resources
-from uvr_nmt.plan.disk import by_hand_notice, disk_notice
-from uvr_nmt.plan.record import check_results_folder, write_record
-from uvr_nmt.stages import PUBLISHED
+from uvr_nmt.pipeline import resources
+from uvr_nmt.pipeline.planner import make_plan
+from uvr_nmt.pipeline.record import check_results_folder, write_record
+from uvr_nmt.pipeline.stage import STAGES
+from uvr_nmt.pipeline.stages.corpus import Check
+from uvr_nmt.pipeline.stages.training import Train
 
 STARTED, UNTIL_EXIT = time.time(), ExitStack()
 try:
@@ -33,80 +37,21 @@ except UserError as error:
     sys.exit(f"error: {error}")
 
 if workflow.is_main_process:
-    for notice in filter(None, (disk_notice(PLAN), by_hand_notice(PLAN))):
+    for notice in filter(None, (resources.disk_notice(PLAN), resources.by_hand_notice(PLAN))):
         print(notice, file=sys.stderr)
 
-RESULTS, WORK, DOWNLOADS = PLAN.results, PLAN.work, PLAN.downloads
-LOGS = RESULTS / "logs"
+RESULTS, WORK, LOGS = PLAN.results, PLAN.work, PLAN.results / "logs"
 CACHE = os.environ.get("SNAKEMAKE_OUTPUT_CACHE")
+CACHE = Path(CACHE).absolute() if CACHE else None
 ENVIRONMENT = str(ENVS / "uvr-nmt.yaml")
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = shlex.quote(sys.executable)
 if IN_CONDA:  # it gets this package alone, and not the others that are installed beside it
     PYTHON = "PYTHONPATH=%s python" % shlex.quote(str(WORK.absolute() / "package"))
-STAGES = "UVR_PARENT=$PPID %s -m uvr_nmt.stages" % PYTHON.replace("{", "{{").replace("}", "}}")
-STAGE = "%s {params.call:q} {log:q}" % STAGES
-# For a call that grows with the study, since Linux limits an argument to 128 kB.
-LONG_STAGE = "printf %%s {params.call:q} | %s - {log:q}" % STAGES
-
-# Rules that can find bad input run first, so that nobody waits for a training to hear of it.
-CHECKS_TEXT, CHECKS_PHOTOS = 20, 10
-
-
-wildcard_constraints:
-    job=r"[^/]+-[0-9a-f]{12}(-[0-9a-f]{8})?",
-    run=r"[^/]+/[^/]+/seed\d+",
-
-
-def job_of(name, wildcards):
-    """A cluster's node makes the plan anew, and so may not find the job that it was sent."""
-    if job := PLAN.jobs[name].get("/".join(wildcards)):
-        return job
-    raise WorkflowError("The config or its files have changed since this run began. Run it again.")
-
-
-def needs(name):
-    return lambda wildcards: job_of(name, wildcards).needs
-
-
-def checks_passed(wildcards):
-    """What a training waits for. A finished one does not, so that a new check reruns nothing."""
-    finished = (job_of("train", wildcards).out / "job.json").exists()
-    return [] if finished else [job.out / "check.json" for job in PLAN.jobs["check"].values()]
-
-
-def call(name, record=True):
-    """Snakemake does not track a param that takes `input`, so a new path or device reruns nothing.
-
-    All that does matter is in the name of the job's folder.
-    """
-    cache = Path(CACHE).absolute() if CACHE else None
-    return lambda wildcards, input: job_of(name, wildcards).call(record, cache)
-
-
-def key(name):
-    """For an output with a fixed name: this param reruns its rule when its key or code changes."""
-    return lambda wildcards: job_of(name, wildcards).key + job_of(name, wildcards).code
-
-
-def cores(name):
-    return lambda wildcards: resources.threads(PLAN.config, job_of(name, wildcards))
-
-
-def gpus(name):
-    return lambda wildcards: resources.gpus(PLAN.config, job_of(name, wildcards))
-
-
-def memory(name):
-    return lambda wildcards, input, attempt: resources.memory_mb(
-        name, job_of(name, wildcards), attempt
-    )
-
-
-def minutes(name):
-    return lambda wildcards, input, attempt: resources.minutes(
-        PLAN.config, name, job_of(name, wildcards), attempt
-    )
+# The call goes to standard input, since Linux limits an argument to 128 kB.
+COMMAND = "printf %%s {params.call:q} | UVR_PARENT=$PPID %s -m uvr_nmt.pipeline - {log:q}" % (
+    PYTHON.replace("{", "{{").replace("}", "}}")
+)
 
 
 def begin():

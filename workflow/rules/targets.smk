@@ -1,36 +1,26 @@
-# A rule's name as a target, as in `snakemake bpe`, and what counts as a reason to rerun.
+# A rule's name as a target, as in `snakemake bpe`.
 #
 # Snakemake refuses a rule with wildcards as a target, and an alias rule would catch `--force` for
-# itself. It has no public hook between reading targets and building the DAG, so this wraps the
-# method that begins the latter.
+# itself. It has no public hook between reading targets and building the DAG, so this wraps a
+# private method. If a release lacks that method, all else still works.
 
-from snakemake.settings.types import RerunTrigger
-
-GROUPS = {"download": ("fetch", "resnet", "fairseq_env")}
-
-
-def outputs_of(target):
-    return [
-        str(workflow.get_rule(name).output[0].apply_wildcards({"job": job}))
-        for name in GROUPS.get(target, [target])
-        for job in PLAN.jobs[name]
-    ]
+TARGETS = {name: [name] for name, stage in STAGES.items() if stage.rule.place != "results"}
+TARGETS["download"] = ["fetch", "resnet", "fairseq_env"]
 
 
-def is_stage(target):
-    return workflow.is_rule(target) and workflow.get_rule(target).wildcard_names == {"job"}
+def with_stage_targets(prepare_dag, *arguments, **options):
+    settings = getattr(workflow, "dag_settings", None)
+    if names := TARGETS.keys() & getattr(settings, "targets", ()):
+        jobs = (job for name in names for rule in TARGETS[name] for job in PLAN.jobs[rule].values())
+        files = {job.outputs[0] for job in jobs}
+        settings.targets = (set(settings.targets) - names | files) or {"nothing"}
+    return prepare_dag(*arguments, **options)
 
 
-def prepare_dag(*arguments, original=workflow._prepare_dag, **options):
-    settings = workflow.dag_settings
-    stages = {target for target in settings.targets if target in GROUPS or is_stage(target)}
-    if stages:
-        files = {file for stage in stages for file in outputs_of(stage)}
-        settings.targets = (set(settings.targets) - stages | files) or {"nothing"}
-    # The others would rerun finished work for a moved environment or data file.
-    if settings.rerun_triggers == RerunTrigger.all():
-        settings.rerun_triggers = {RerunTrigger.MTIME, RerunTrigger.PARAMS}
-    return original(*arguments, **options)
-
-
-workflow._prepare_dag = prepare_dag
+if hasattr(workflow, "_prepare_dag"):
+    workflow._prepare_dag = partial(with_stage_targets, workflow._prepare_dag)
+elif asked := TARGETS.keys() & sys.argv:
+    sys.exit(
+        f"error: this release of Snakemake cannot take `{asked.pop()}` as a target. "
+        "Run the whole workflow, name one of the stage's files, or install Snakemake 9.27."
+    )

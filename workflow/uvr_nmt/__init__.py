@@ -8,15 +8,15 @@ from uvr_nmt.errors import UserError
 if TYPE_CHECKING:
     from uvr_nmt.models.fusion import VisualFusion
     from uvr_nmt.translation.translator import Translator
-    from uvr_nmt.visual.retrieval import Retriever
-    from uvr_nmt.visual.table import LookupTable
+    from uvr_nmt.vision.retrieval import Retriever
+    from uvr_nmt.vision.table import LookupTable
 
 __all__ = ["LookupTable", "Retriever", "Translator", "UserError", "VisualFusion"]
 
 # Importing torch takes seconds, which `uvr --help` and a dry run must not pay.
 _HOMES = {
-    "LookupTable": "visual.table",
-    "Retriever": "visual.retrieval",
+    "LookupTable": "vision.table",
+    "Retriever": "vision.retrieval",
     "Translator": "translation.translator",
     "VisualFusion": "models.fusion",
 }

@@ -451,7 +451,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "big": {"layers": 6, "width": 1024, "feed_forward": 4096, "heads": 16, "dropout": 0.3},
 }
 LEARNING_RATES = {"tiny": 5e-3, "base": 7e-4, "big": 5e-4}
-MUON_UPDATES = 1000  # from here Muon matches or beats Adam; at 135 it was far behind
+MUON_UPDATES = 1000  # Muon is far behind Adam in much shorter runs
 FINE_TUNING_RATE = 0.2  # of the size's
 UNSUPERVISED_RATE = 3e-3
 WARMUPS = {"pre": 300, "post": 2000}
@@ -466,6 +466,6 @@ def shape_of(model: Model) -> dict[str, Any]:
 
 
 def nearest_size(model: Model) -> str:
-    """By the ratio of widths, which is what a learning rate must suit."""
+    """The named size whose width is nearest, since the learning rate must suit the width."""
     width = shape_of(model)["width"]
     return min(SIZES, key=lambda size: abs(math.log2(width / SIZES[size]["width"])))

@@ -7,13 +7,12 @@ import typer
 
 from uvr_nmt.cli.align import align
 from uvr_nmt.cli.check import check
-from uvr_nmt.cli.explain import explain
 from uvr_nmt.cli.init import init
 from uvr_nmt.cli.lookup import index, retrieve
 from uvr_nmt.cli.models import average, export_fairseq, import_fairseq
 from uvr_nmt.cli.run import run
 from uvr_nmt.cli.score import score
-from uvr_nmt.cli.translate import score_pairs, translate
+from uvr_nmt.cli.translate import explain, score_pairs, translate
 from uvr_nmt.errors import UserError
 
 app = typer.Typer(

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from uvr_nmt.cli.streams import emit
-from uvr_nmt.ownership import replacing_own
 from uvr_nmt.settings import Alignment, AlignmentMethod
+from uvr_nmt.util.ownership import replacing_own
 
 
 def align(
@@ -34,9 +34,11 @@ def align(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Bring two languages' word vectors into one space. It exits with 1 if that fails."""
-    from uvr_nmt.unsupervised import alignment
-    from uvr_nmt.unsupervised.vectors import read_dictionary, read_vectors
+    from uvr_nmt.bilingual import alignment
+    from uvr_nmt.bilingual.vectors import read_dictionary, read_vectors
+    from uvr_nmt.util.devices import tune_memory
 
+    tune_memory()
     if test_dictionary:
         read_dictionary(test_dictionary)  # so that a fault in it is found before the work
     settings = Alignment(method=method, words=words, gan_steps=gan_steps)

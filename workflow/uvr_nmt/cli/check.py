@@ -1,8 +1,8 @@
 """`uvr check`."""
 
-import json
 import logging
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +11,7 @@ import typer
 from uvr_nmt.errors import UserError
 
 if TYPE_CHECKING:
-    from uvr_nmt.plan import Plan
-    from uvr_nmt.plan.jobs import Job
+    from uvr_nmt.pipeline.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ def check(
     import yaml
 
     from uvr_nmt.config import load_config, merge, read_yaml
-    from uvr_nmt.plan import make_plan
+    from uvr_nmt.pipeline.planner import make_plan
 
     pairs = (override.partition("=") for override in overrides or ())
     given = merge(read_yaml(config), {key: yaml.safe_load(value) for key, _, value in pairs})
@@ -44,37 +43,43 @@ def check(
 
 def _run_checks(plan: "Plan") -> list[str]:
     """Run the workflow's own first jobs here, each if what it needs could be made."""
-    from uvr_nmt.stages.running import call
+    from uvr_nmt.pipeline.runner import read_call
+    from uvr_nmt.pipeline.stage import Stage, files_in
+    from uvr_nmt.pipeline.stages.corpus import Check
+    from uvr_nmt.pipeline.stages.images import ImportFeatures, ListPhotos, Resnet
+    from uvr_nmt.pipeline.stages.monolingual import Monolingual
+    from uvr_nmt.pipeline.stages.sources import Fetch
 
     outcomes: dict[Path, bool] = {}
     problems: list[str] = []
 
-    def attempt(job: "Job") -> bool:
-        if job.stage == "fetch":
-            log.info(f"{job.arguments['download'].name}: not checked until it is downloaded")
+    def ready(inputs: object) -> bool:
+        found = [made(x.maker) if x.maker else x not in plan.missing for x in files_in(inputs)]
+        return all(found)
+
+    def attempt(job: Stage) -> bool:
+        if isinstance(job, Fetch):
+            if not job.out.exists():
+                log.info(f"{job.download.name}: not checked until it is downloaded")
+            return job.out.exists()
+        if isinstance(job, Check) and not ready(job.table):
+            job = replace(job, table=None)  # the text can be checked without it
+        if not ready(job):
             return False
         try:
-            call(job.stage, json.loads(job.call())["arguments"])
+            read_call(job.call()).job.run()
         except UserError as error:
             problems.append(str(error))
             return False
         return True
 
-    def made(job: "Job") -> bool:
+    def made(job: Stage) -> bool:
         if job.out not in outcomes:
-            table = job.arguments.get("table") if job.stage == "check" else None
-            if table and not made(plan.maker(table.path)):
-                job.arguments["table"] = None  # the text can be checked without it
-            ready = [made(plan.maker(need)) for need in map(Path, job.needs)]
-            absent = any(file.path in plan.missing for file in job.inputs)
-            fetched = job.stage == "fetch" and job.out.exists()
-            outcomes[job.out] = fetched or (all(ready) and not absent and attempt(job))
+            outcomes[job.out] = attempt(job)
         return outcomes[job.out]
 
-    for rule in ("photos", "import_features", "check", "monolingual"):
-        for job in plan.jobs[rule].values():
-            made(job)
-    for job in plan.jobs["resnet"].values():
-        if job.arguments["given"]:  # or else it would be downloaded
+    for job in plan:
+        first = isinstance(job, ListPhotos | ImportFeatures | Check | Monolingual)
+        if first or (isinstance(job, Resnet) and job.given):  # or else it would be downloaded
             made(job)
     return problems

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from uvr_nmt.atomic import write_lines
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import kind_of
 from uvr_nmt.settings import NAME, Bpe, Training
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import kind_of
 
 USUAL_WORDS = 30  # in a pair, for a config that is written before its corpus
 ENOUGH_UPDATES = 3000
@@ -96,7 +96,7 @@ def _by_extension(source: Path, target: Path, file: Path | None) -> tuple[str, s
 
 
 def _sized(words: int, spaced: bool) -> dict[str, Any]:
-    """Rules of thumb, from about this many words on both sides together."""
+    """Choose a recipe by rules of thumb, from the number of words on both sides together."""
     large = words > 20_000_000
     batch = 4096 if large else Training.batch_tokens if words > 200_000 else 1024
     updates_per_epoch = max(1.0, 0.6 * words / batch)

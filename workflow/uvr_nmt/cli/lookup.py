@@ -10,8 +10,8 @@ import typer
 
 from uvr_nmt.cli.streams import Input, emit, input_blocks
 from uvr_nmt.errors import UserError
-from uvr_nmt.ownership import replacing_own
 from uvr_nmt.settings import Retrieval, Tokenising, Topics
+from uvr_nmt.util.ownership import replacing_own
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ def index(
     from uvr_nmt.model_folder.manifest import MANIFEST
     from uvr_nmt.text.joiner import learn_letters
     from uvr_nmt.text.tokenise import learns_letters
-    from uvr_nmt.visual.indexing import build_table, topics_of_captions
-    from uvr_nmt.visual.table import TopicRules
+    from uvr_nmt.vision.indexing import build_table, topics_of_captions
+    from uvr_nmt.vision.table import TopicRules
 
     if (out / MANIFEST).exists():
         raise UserError(f"{out}: is a model folder, whose table must stay as it was in training")
@@ -66,8 +66,8 @@ def retrieve(
 ) -> None:
     """For each input line, print a JSON line with its topics and images, best first."""
     from uvr_nmt.model_folder.manifest import MANIFEST, Manifest
-    from uvr_nmt.visual.retrieval import Retriever
-    from uvr_nmt.visual.table import LookupTable
+    from uvr_nmt.vision.retrieval import Retriever
+    from uvr_nmt.vision.table import LookupTable
 
     table = LookupTable.load(folder)
     settings = ((folder / MANIFEST).exists() and Manifest.load(folder).retrieval) or Retrieval()

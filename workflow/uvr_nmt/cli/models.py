@@ -15,7 +15,7 @@ def average(
     out: Out,
 ) -> None:
     """Average the weights of checkpoints, such as a model and its fine-tuned versions."""
-    from uvr_nmt.model_folder.averaging import average_models
+    from uvr_nmt.model_folder.contents import average_models
 
     average_models(model_dirs, out)
 
@@ -39,8 +39,8 @@ def import_fairseq(
     lowercase: Annotated[bool, typer.Option("--lowercase", help="It was lower-cased.")] = False,
 ) -> None:
     """Make a model folder of a fairseq checkpoint. No code in the checkpoint is run."""
-    from uvr_nmt.fairseq.importing import import_checkpoint
-    from uvr_nmt.text.subwords import CODES
+    from uvr_nmt.interop.fairseq.importing import import_checkpoint
+    from uvr_nmt.text.bpe import CODES
 
     data = data or checkpoint.parent
     if subwords is None and (data / CODES).exists():
@@ -53,6 +53,6 @@ def export_fairseq(
     model_dir: Annotated[Path, typer.Argument(help="A text model's folder.")], out: Out
 ) -> None:
     """Write a model as a fairseq checkpoint, which CTranslate2 also converts."""
-    from uvr_nmt.fairseq.export import export
+    from uvr_nmt.interop.fairseq.export import export
 
     export(model_dir, out)

@@ -10,7 +10,7 @@ import typer
 
 from uvr_nmt.cli.streams import emit
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_aligned
+from uvr_nmt.util.reading import read_aligned
 
 
 def score(

@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from uvr_nmt.reading import MAX_LINE, decode_lines, read_lines
+from uvr_nmt.util.reading import MAX_LINE, decode_lines, read_lines
 
-# Enough to batch by length, and little enough to hold.
+# A block is large enough to be batched by length, and small enough to hold in memory.
 BLOCK_LINES, BLOCK_SIZE = 10_000, 1 << 20
 
 Input = Annotated[

@@ -1,7 +1,8 @@
-"""`uvr translate` and `uvr score-pairs`."""
+"""`uvr translate`, `uvr score-pairs` and `uvr explain`."""
 
 import gc
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -10,11 +11,12 @@ import typer
 
 from uvr_nmt.cli.streams import BLOCK_LINES, Input, emit, input_blocks
 from uvr_nmt.errors import LineError, UserError
-from uvr_nmt.reading import blocks, count_lines, read_aligned, read_lines
 from uvr_nmt.settings import MAX_BEAM, SearchPrecision
+from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import blocks, count_lines, read_aligned, read_lines
 
 if TYPE_CHECKING:
-    from uvr_nmt.model_folder.loaded import OwnImages
+    from uvr_nmt.translation.loaded_model import OwnImages
     from uvr_nmt.translation.translator import Translator
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ Photos = Annotated[
 ]
 Precision = Annotated[SearchPrecision | None, typer.Option(help="The number format.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to run.")]
+log = logging.getLogger(__name__)
 
 
 def translate(
@@ -104,7 +107,9 @@ def load(
 ) -> "Translator":
     gc.disable()  # importing torch makes a million objects, which each collection would visit
     from uvr_nmt.translation.translator import Translator
+    from uvr_nmt.util.devices import tune_memory
 
+    tune_memory()
     translator = Translator.load(folders, device, precision, to)
     gc.freeze()
     gc.enable()
@@ -120,7 +125,7 @@ def _with_images(
     import numpy as np
 
     from uvr_nmt.corpora.captions import image_name
-    from uvr_nmt.visual.features import half_rows, open_features
+    from uvr_nmt.vision.features import half_rows, open_features
 
     # Count the lines first, since photos that are out of step would give wrong translations.
     text = text if name else list(text)
@@ -141,3 +146,28 @@ def _with_images(
             yield block, half_rows(features, rows, images)
         else:
             yield block, [photos / names[row] if names[row] else None for row in rows]
+
+
+def explain(
+    model_dir: Annotated[Path, typer.Argument(help="A vr model's folder.")],
+    sentence: Annotated[str, typer.Argument(help="Raw text in the source language.")],
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("explanation.html"),
+    photos: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR", help="Where the photos are, if they have moved since training."
+        ),
+    ] = None,
+) -> None:
+    """Write a page with a sentence's topics, photos, attention, gates and translation."""
+    from uvr_nmt.translation.explanation import explanation_page
+
+    if out.exists() and not _is_explanation(out):
+        raise UserError(f"{out}: is not a page of ours, so it is not replaced. Name another file.")
+    write_lines(out, [explanation_page(load([model_dir], "cpu", "fp32", None), sentence, photos)])
+    log.info(f"wrote {out}")
+
+
+def _is_explanation(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="uvr explain">' in file.read(200)

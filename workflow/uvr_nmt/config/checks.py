@@ -67,10 +67,7 @@ def _check_unsupervised(recipe: Recipe) -> None:
         "start_from": recipe.start_from,
         "sample": recipe.sample,
         "train_with_masks": recipe.train_with_masks,
-        "training.accumulate": recipe.training.accumulate > 1,
-        "training.r_drop": recipe.training.r_drop,
         "training.bpe_dropout": recipe.training.bpe_dropout,
-        "training.optimiser": recipe.training.optimiser == "muon",
     }
     _refuse("an unsupervised system", refused)
     s = recipe.unsupervised

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_text
+from uvr_nmt.util.reading import read_text
 
 Raw = Mapping[str, Any]
 
@@ -62,7 +62,7 @@ def spell_out(value: Any, path: tuple[Any, ...] = ()) -> Any:
 
 
 def _check_repeats(node: yaml.Node | None, path: Path, visited: set[int]) -> None:
-    """YAML readers keep the last of two equal keys, and say nothing."""
+    """Refuse a repeated key. YAML readers would silently keep the last one."""
     if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
         return
     visited.add(id(node))

@@ -115,7 +115,7 @@ def _check_all_used(raw: Raw, own: Raw, config: Config, recipes: list[dict[str, 
 
 
 def _chosen(config: Config) -> list[int]:
-    """The places of the experiments that `only` selects."""
+    """The indices of the experiments that `only` selects."""
     places: dict[str, list[int]] = {}
     for place, each in enumerate(config.experiments):
         for selector in (each.name, each.corpus, f"{each.name}/{each.corpus}"):

@@ -48,7 +48,7 @@ NEEDS: dict[Need, str] = {
 
 
 def unused_settings(given: Raw, config: Config, runs: list[Run]) -> Iterator[str]:
-    """A message for each. A setting at its default value changes nothing, so it passes."""
+    """Yield a message for each unused setting. One that has its default value is allowed."""
     yield from _unused("", given, config, runs)
     for i, raw in enumerate(given.get("experiments", ())):
         experiment = config.experiments[i]
@@ -70,8 +70,6 @@ def unused_settings(given: Raw, config: Config, runs: list[Run]) -> Iterator[str
         for part, split in {"train": corpus.train, "dev": corpus.dev, **tests}.items():
             for key in (key for key in ("photos", "features") if getattr(split or Split(), key)):
                 yield from _unmet(f"corpora.{name}.{part}.{key}", [OWN_IMAGES], own)
-    if config.processes > 1:
-        yield from _unmet("processes", [SUPERVISED], runs)
 
 
 def _unused(prefix: str, raw: Raw, values: Recipe, runs: list[Run]) -> Iterator[str]:

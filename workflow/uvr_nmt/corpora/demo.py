@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.util.atomic import write_lines
 
 COLOURS = {
     "red": ("rote", (215, 40, 40)),

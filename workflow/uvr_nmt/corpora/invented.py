@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.util.atomic import write_lines
 
 LANGUAGE = "qaa"  # ISO 639 keeps this code for private use
 NOUNS = """baker bird boat boy bread cat chair child cook cow dancer doctor dog door drum duck
@@ -28,7 +28,7 @@ TRAITS, FONDNESS = 10, 0.55
 
 
 def generate(folder: Path, sentences: int = 8000, test_pairs: int = 200) -> None:
-    """The two files of text are drawn apart, and so are not translations of each other."""
+    """The two text files are sampled independently, so they are not translations of each other."""
     random = np.random.default_rng(1)
     kinds = nouns, adjectives, verbs, places, names = [
         words.split() for words in (NOUNS, ADJECTIVES, VERBS, PLACES, NAMES)

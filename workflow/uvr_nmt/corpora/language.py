@@ -11,22 +11,22 @@ from typing import Any
 import stopwordsiso
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import read_lines
 from uvr_nmt.text.languages import base_code, is_unspaced, plain
+from uvr_nmt.util.reading import read_lines
 
-MIN_WORDS = 20  # fewer say nothing about a language
-MIN_SHARE = 0.15  # of all words, for those that only the other language's list has
-MIN_LEAD = 3  # of those, over the words that only the expected language's list has
+MIN_WORDS = 20  # with fewer, a language cannot be recognised
+MIN_SHARE = 0.15  # of all words, that must be stop-words of the other language alone
+MIN_LEAD = 3  # times as many of those as of the expected language's own stop-words
 
 
 def codes_of(language: str) -> tuple[str, ...]:
-    """Its codes of two and of three letters."""
+    """The language's ISO 639 codes of two and of three letters."""
     entry = _iso_639(language)
     return tuple(filter(None, (getattr(entry, kind, None) for kind in ("alpha_2", "alpha_3"))))
 
 
 def names_of(language: str, readers: Iterable[str]) -> frozenset[str]:
-    """In lower case: its name in English, and in each of those languages."""
+    """The language's name in English and in each of the readers' languages, in lower case."""
     import pycountry
 
     if not (entry := _iso_639(language)):
@@ -39,7 +39,7 @@ def names_of(language: str, readers: Iterable[str]) -> frozenset[str]:
 
 
 def is_language_name(label: str) -> bool:
-    """Among those with a two-letter code, since the rarer ones have names such as Are and Car."""
+    """Only languages with a two-letter code count, since rarer ones have names such as Are."""
     import pycountry
 
     return any(hasattr(x, "alpha_2") and _short_name(x.name) == label for x in pycountry.languages)

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import regex
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import MAX_LINE, MIB, kind_of, opened, read_lines, read_text
 from uvr_nmt.text.languages import base_code
+from uvr_nmt.util.reading import MAX_LINE, MIB, kind_of, opened, read_lines, read_text
 
 SEGMENT = re.compile(r"\s*<seg\b[^>]*>(.*)</seg>\s*", re.IGNORECASE | re.DOTALL)
 LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -80,7 +80,7 @@ def read_xml(path: Path, language: str = "") -> list[list[str]]:
 
 
 def _read_sgml(path: Path) -> Iterator[str]:
-    """It is not XML: & and < stand as they are. As in sacreBLEU, no entity is expanded."""
+    """WMT's SGML is not XML: & and < are not escaped. As in sacreBLEU, no entity is expanded."""
     for number, line in enumerate(read_lines(path), 1):
         if segment := SEGMENT.fullmatch(line):
             yield " ".join(segment[1].split())

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,8 +14,8 @@ from uvr_nmt.corpora import tables
 from uvr_nmt.corpora.captions import image_name
 from uvr_nmt.corpora.markup import read_sentences, read_tmx, read_xml
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import count_lines, kind_of, read_aligned, read_lines
 from uvr_nmt.text.languages import plain
+from uvr_nmt.util.reading import count_lines, kind_of, read_aligned, read_lines
 
 DEV_SHARE, MAX_DEV = 0.05, 1000
 
@@ -35,17 +35,17 @@ class ParallelText:
     columns: tuple[str, str] | None
     image_ids: Path | None
     part: Literal["all", "train", "dev"] = "all"  # of a corpus that has no dev set
-    turned: bool = False  # to read the first reference as the source
+    reversed_direction: bool = False  # to read the first reference as the source
 
     def __str__(self) -> str:
         return " and ".join(map(str, [*self.source, *self.target, *self.file]))
 
     def pairs(self) -> Iterator[Pair]:
-        if self.turned:
+        if self.reversed_direction:
             return (Pair(p.targets[0], (p.source,), p.photo) for p in self._with_photos())
         if self.part == "all":
             return self._with_photos()
-        # By a hash of the source, so that the dev set is a random sample with no twin in training.
+        # Choosing by a hash of the source gives a random dev set that training does not repeat.
         hashes = np.unique(np.fromiter((sentence_hash(r[0]) for r in self._rows()), np.int64))
         if len(hashes) < 2:
             raise UserError(f"{self}: too few sentences to hold out a dev set")
@@ -55,7 +55,10 @@ class ParallelText:
 
     def _with_photos(self) -> Iterator[Pair]:
         names = read_lines(self.image_ids) if self.image_ids else ()
-        for row, name in zip_longest(self._rows(), names):
+        rows = self._rows()
+        if (first := next(rows, None)) is None:
+            raise UserError(f"{self} {'are' if self.source else 'is'} empty")
+        for row, name in zip_longest(chain([first], rows), names):
             if row and (name is not None or not self.image_ids):
                 yield Pair(row[0], row[1:], image_name(name) if name else "")
             elif self.image_ids and (row or name.strip()):

@@ -14,7 +14,7 @@ from zipfile import ZipFile
 
 from uvr_nmt.corpora.language import codes_of, is_language_name, names_of
 from uvr_nmt.errors import UserError
-from uvr_nmt.reading import MAX_LINE, check_expansion, kind_of, opened, read_lines
+from uvr_nmt.util.reading import MAX_LINE, check_expansion, kind_of, opened, read_lines
 
 KINDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 SEPARATORS = "\t,;|"
@@ -52,7 +52,9 @@ class Column:
 
 Names = Sequence[Column]
 Row = tuple[int, str, str]  # its line, and the two cells
-Layout = tuple[int, str, int, list[int]]  # lines to skip, separator, columns, and the places of two
+Layout = tuple[
+    int, str, int, list[int]
+]  # lines to skip, separator, width, and the two wanted columns
 
 
 def pair_columns(languages: tuple[str, str], given: tuple[str, str] | None = None) -> Names:
@@ -134,7 +136,7 @@ def _find_header(head: list[str], names: Names, separators: str) -> Layout | Non
     for number, line in enumerate(head, 1):
         for separator in separators:
             cells = line.split(separator)
-            # A comma in a sentence parts no columns of a table that has tabs.
+            # In a line with tabs, a comma is part of the text and not a separator.
             if (separator == "\t" or "\t" not in line) and (places := _places(cells, names)):
                 return number, separator, len(cells), places
     return None
@@ -252,7 +254,7 @@ def _label(cell: str) -> str:
 
 
 def _clean(cell: object) -> str:
-    """One line of text that UTF-8 can hold, which JSON's lone surrogates are not."""
+    """The cell as one line of text. JSON's lone surrogates are replaced, since UTF-8 has none."""
     text = "" if cell is None else str(cell)
     return text.replace("\r\n", " ").replace("\n", " ").strip().encode(errors="replace").decode()
 

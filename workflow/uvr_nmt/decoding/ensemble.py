@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uvr_nmt.hardware import to_device
-from uvr_nmt.models.inputs import SentenceImages
-from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.models.seq2seq import SentenceImages, Seq2Seq
+from uvr_nmt.util.devices import to_device
 
 
 @dataclass(frozen=True)

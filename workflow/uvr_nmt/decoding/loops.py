@@ -30,7 +30,7 @@ def looping_tokens(
     """Each sentence, hypothesis and token by which one of `paths` [B, H, T] would pass a limit."""
     if paths.shape[2] < 3:
         return
-    # Any such path has had its last two tokens before, or ends in two equal ones. Few do.
+    # Only a path whose last two tokens are equal, or came earlier too, can be about to loop.
     same = paths[..., :-1] == paths[..., -1:]
     again = (same[..., 1:] & (paths[..., :-2] == paths[..., -2:-1])).any(2) | same[..., -1]
     for sentence, hypothesis in np.argwhere(again).tolist():

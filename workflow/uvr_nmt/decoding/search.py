@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from uvr_nmt.decoding.loops import RepeatLimits, looping_tokens
-from uvr_nmt.kernels import has_kernels
+from uvr_nmt.models.kernels import has_kernels
 from uvr_nmt.text.special import EOS, UNK
 
 
@@ -58,7 +58,7 @@ def beam_search(
         length, each = paths.shape[2], np.arange(len(sentences))[:, None]
         logits = step(paths[..., -1], state)
         barred = list(looping_tokens(paths, repeat_limits)) if repeat_limits else []
-        # Spare options take the place of the barred ones.
+        # Ask for more candidates, so that enough remain once the looping ones are removed.
         k = beam + max(Counter(place[:2] for place in barred).values(), default=0)
         options = _options(logits, k, first_word, scored or beam > 1)
         shape: tuple[int, ...] = (*scores.shape, -1)
@@ -117,7 +117,7 @@ def _options(logits: Iterable[Tensor], k: int, first_word: int, normalise: bool)
 
 
 def _options_by_kernel(logits: Tensor, k: int, first_word: int, normalise: bool) -> Options:
-    from uvr_nmt.kernels.selection import best_logits
+    from uvr_nmt.models.kernels.selection import best_logits
 
     array = logits.float().numpy()
     values, tokens, norms = best_logits(array, k, first_word, normalise)
@@ -125,7 +125,7 @@ def _options_by_kernel(logits: Tensor, k: int, first_word: int, normalise: bool)
 
 
 def _options_by_torch(logits: Tensor, k: int, first_word: int) -> Tensor:
-    """All three side by side. A float holds any token id exactly."""
+    """The same three results in one tensor, where token ids are stored exactly as floats."""
     log_probs = logits.log_softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
     lacking = max(0, k + first_word - logits.shape[1])
     top = torch.nn.functional.pad(log_probs[:, first_word:], (0, lacking), value=-np.inf).topk(k)

@@ -1,7 +1,9 @@
-"""Translating and scoring many sentences of token ids, in batches of like length."""
+"""Translating and scoring many sentences of token ids, however long, in batches of like length."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -9,16 +11,20 @@ import torch
 from uvr_nmt.decoding.ensemble import Ensemble, Member, step
 from uvr_nmt.decoding.loops import RepeatLimits
 from uvr_nmt.decoding.search import Hypothesis, beam_search
-from uvr_nmt.hardware import side_by_side, to_device
-from uvr_nmt.models.inputs import token_batches
-from uvr_nmt.settings import Decoding
-from uvr_nmt.text.sequences import Sequences
+from uvr_nmt.models.inference import for_inference
+from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.settings import Decoding, Precision
+from uvr_nmt.text.sequences import Sequences, batches_by_length
 from uvr_nmt.text.special import EOS, PAD
+from uvr_nmt.util.devices import parallel_map, to_device
+
+if TYPE_CHECKING:
+    from uvr_nmt.text.vocabulary import Vocabulary
 
 # Source tokens × beam × width in one batch, which bounds the size of the cache.
 BATCH_STATES = {"cpu": 1_000_000, "cuda": 40_000_000}
-WIDEST = 128  # on a CPU, a wider model needs as many rows to be worth reading its weights for
-MIN_SHARE = 1000  # of source tokens × beam: less is not worth a second worker
+WIDEST = 128  # on a CPU, a wider model gets batches as large, to make up for reading its weights
+MIN_SHARE = 1000  # source tokens × beam; a smaller input is not split between workers
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,9 @@ class Request:
     def max_lengths(self, sources: Sequences) -> np.ndarray:
         by_ratio = (sources.lengths() - 1) * self.settings.max_length_ratio  # not counting EOS
         return by_ratio.astype(np.int64) + self.settings.max_length_extra
+
+
+Engine = Callable[[Sequence[Member], Sequences, Request], list[list[Hypothesis]]]
 
 
 def translate_ids(
@@ -59,7 +68,7 @@ def translate_ids(
     batches = _batches(members, np.flatnonzero(lengths > 1), lengths, settings.beam)
     outputs = [[Hypothesis(0.0, [])]] * len(sources)
     done = 0
-    searches = side_by_side(search, batches, members[0].model.device)
+    searches = parallel_map(search, batches, members[0].model.device)
     for rows, results in zip(batches, searches, strict=True):
         for row, hypotheses in zip(rows.tolist(), results, strict=True):
             outputs[row] = hypotheses
@@ -77,24 +86,71 @@ def score_ids(
     lengths = np.maximum(sources.lengths(), targets.lengths())
     for rows in _batches(members, np.arange(len(sources)), lengths, beam=1):
         state = Ensemble(members, sources.padded(rows), rows)
-        previous = np.full(len(rows), start_token)
+        decoder_input = np.full(len(rows), start_token)
         for gold in targets.padded(rows).T.copy():
-            log_probs = torch.cat(list(step(previous[:, None], state))).float().log_softmax(1)
+            log_probs = torch.cat(list(step(decoder_input[:, None], state))).float().log_softmax(1)
             found = log_probs.gather(1, to_device(gold[:, None], log_probs.device))
             totals[rows] += found[:, 0].cpu().numpy() * (gold != PAD)
-            previous = gold
+            decoder_input = gold
     return totals
 
 
 def _batches(
     members: Sequence[Member], rows: np.ndarray, lengths: np.ndarray, beam: int
 ) -> list[np.ndarray]:
-    """Longest first, so that workers end together."""
-    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    """Batches of those rows, the longest first so that the workers finish together."""
     device, width = members[0].model.device.type, sum(m.model.architecture.width for m in members)
     fitting = BATCH_STATES[device] // (min(width, WIDEST) if device == "cpu" else width)
-    batches = [rows[cut] for cut in token_batches(lengths[rows], fitting // beam)]
+    batches = [rows[batch] for batch in batches_by_length(lengths[rows], fitting // beam)]
+    rows = np.concatenate([rows[:0], *batches])
     tokens = np.cumsum(lengths[rows])
     if device == "cpu" and len(batches) <= 2 and len(rows) > 1 and tokens[-1] * beam > MIN_SHARE:
         batches = np.split(rows, [max(1, np.searchsorted(tokens, tokens[-1] / 2))])  # one a worker
     return batches[::-1]
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # log p / length ** length_penalty; for a long line, the mean over its parts
+
+
+class Vocabularies(NamedTuple):
+    source: "Vocabulary"
+    target: "Vocabulary"
+    longest_source: int  # a longer line is translated in parts
+    separator: str = " "  # between the parts' translations
+
+
+def translate_sentences(
+    members: Sequence[Member],
+    vocabularies: Vocabularies,
+    sources: Sequence[list[int]],
+    request: Request,
+    n_best: int = 1,
+    engine: Engine = translate_ids,
+) -> list[list[Translation]]:
+    """Translate token ids to tokenised text. A source that is too long is translated in parts."""
+    source, target, longest, separator = vocabularies
+    parts = [(i, part) for i, ids in enumerate(sources) for part in source.cut(ids, longest)]
+    members = [member.for_rows([i for i, _ in parts]) for member in members]
+    outputs = engine(members, Sequences.of([part for _, part in parts]), request)
+    by_sentence: list[list[list[Hypothesis]]] = [[] for _ in sources]
+    for (i, _), hypotheses in zip(parts, outputs, strict=True):
+        by_sentence[i].append(hypotheses[:n_best])
+
+    def join(hypotheses: Sequence[Hypothesis]) -> Translation:
+        text = separator.join([target.decode(h.tokens) for h in hypotheses])
+        return Translation(text, sum([h.score for h in hypotheses]) / len(hypotheses))
+
+    return [list(map(join, zip(*found, strict=False))) for found in by_sentence]
+
+
+def translate_greedily(
+    model: Seq2Seq, precision: Precision, language: int, text: Sequences
+) -> Sequences:
+    """From language 0 or 1 into the other, by a copy of a model that is being trained."""
+    frozen = copy.deepcopy(model)
+    member = Member(for_inference(frozen.reversed_direction() if language else frozen, precision))
+    settings = Decoding(beam=1, max_length_ratio=1.3, max_length_extra=5, safeguards=False)
+    found = translate_ids([member], text, Request(settings, writes_unknown=True))
+    return Sequences.of([[*hypotheses[0].tokens, EOS] for hypotheses in found])

@@ -109,7 +109,7 @@ def differences(corpus: str, recipe: Recipe) -> list[str]:
 
 
 def _changes(recipe: Recipe) -> list[tuple[str, object]]:
-    """What makes it a variant of the tables' systems, and not merely a stand-in for one."""
+    """The settings in which a recipe is an ablation of the systems in the paper's tables."""
     given_and_usual: dict[str, tuple[object, object]] = {}
     if recipe.image_source != "none":
         given_and_usual["features"] = recipe.image_features, "real"

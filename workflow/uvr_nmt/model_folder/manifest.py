@@ -9,13 +9,12 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from uvr_nmt.atomic import write_json
 from uvr_nmt.errors import UserError
-from uvr_nmt.formats import read_versioned
 from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.ownership import file_hashes
-from uvr_nmt.reading import sha256
 from uvr_nmt.settings import Decoding, ImageSource, Retrieval, Section, Tokenising
+from uvr_nmt.util.atomic import write_json
+from uvr_nmt.util.ownership import file_hashes
+from uvr_nmt.util.reading import read_versioned, sha256
 
 FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "model.safetensors"
@@ -88,7 +87,7 @@ class Manifest(Section):
                 shutil.copyfile(folder / name, out / name)
 
     def _faults(self) -> Iterator[str]:
-        """What no single value's type can say."""
+        """Describe each way in which its values contradict one another."""
         shape, codes = self.architecture, {code for pair in self.directions for code in pair}
         if not codes or codes != self.languages.keys():
             yield "`directions` and `languages` have different codes"

@@ -16,7 +16,7 @@ class Discriminator(nn.Module):
         )
 
     def loss(self, vectors: Tensor, languages: Tensor) -> Tensor:
-        """Its own, summed over the vectors. No gradient reaches them."""
+        """The discriminator's loss, summed over the vectors. No gradient reaches the vectors."""
         return self._loss(vectors.detach(), languages, frozen=False)
 
     def fooling_loss(self, vectors: Tensor, languages: Tensor) -> Tensor:

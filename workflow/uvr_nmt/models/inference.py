@@ -3,11 +3,11 @@
 from torch import nn
 
 from uvr_nmt.errors import UserError
-from uvr_nmt.hardware import DTYPES, pick_dtype
-from uvr_nmt.kernels import has_kernels
+from uvr_nmt.models.kernels import has_kernels
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.models.transformer import Transformer
-from uvr_nmt.provenance import processor_flags
+from uvr_nmt.util.devices import DTYPES, pick_dtype
+from uvr_nmt.util.provenance import processor_flags
 
 
 def resolve_precision(model: Seq2Seq, precision: str) -> str:
@@ -31,12 +31,14 @@ def for_inference(model: Seq2Seq, precision: str) -> Seq2Seq:
         return model.to(DTYPES[precision])
     assert isinstance(model, Transformer)
 
-    from uvr_nmt.kernels.int8 import Int8Linear
+    from uvr_nmt.models.kernels.int8 import Int8Linear
 
     for module in [*model.encoder.modules(), *model.decoder.modules()]:
         for name, child in module.named_children():
             if isinstance(child, nn.Linear):
-                cached = name == "key_value"  # attention waits mostly for memory
+                cached = (
+                    name == "key_value"
+                )  # keys and values are cached in bf16, as attention is memory-bound
                 setattr(module, name, Int8Linear(child.weight, child.bias, to_bf16=cached))
     if model.fusion and model.fusion.project.in_features % 16 == 0:
         project = model.fusion.project

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uvr_nmt.hardware import to_device
 from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.models.layers import attend, dropout
+from uvr_nmt.models.operations import attend, dropout
 from uvr_nmt.models.seq2seq import Images, Memory, Seq2Seq
 from uvr_nmt.text.special import PAD
+from uvr_nmt.util.devices import to_device
 
 Hidden = tuple[Tensor, Tensor]  # each [layers, rows, width]
 
@@ -56,18 +56,18 @@ class AttentionLstm(Seq2Seq):
             nn.init.normal_(embedding.weight, std=width**-0.5)
 
     def encode(self, source: Tensor, images: Images | None = None) -> Memory:
-        visible = source != PAD
+        attention_mask = source != PAD
         # Each sentence is reversed within its own length. Packing would be far slower on a CPU.
-        places, lengths = torch.arange(source.shape[1], device=source.device), visible.sum(1)
-        mirror = torch.where(visible, lengths[:, None] - 1 - places, places)[..., None]
+        places, lengths = torch.arange(source.shape[1], device=source.device), attention_mask.sum(1)
+        mirror = torch.where(attention_mask, lengths[:, None] - 1 - places, places)[..., None]
         embedded = x = self._embed(self.source_embedding or self.embedding, source)
         for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
             backward = leftward(x.take_along_dim(mirror, 1))[0].take_along_dim(mirror, 1)
             x = torch.cat([rightward(x)[0], backward], 2)
-        return Memory(embedded + x, visible[:, None])
+        return Memory(embedded + x, attention_mask[:, None])
 
-    def decode(self, previous: Tensor, memory: Memory) -> Tensor:
-        states, _ = self.decoder(self._embed(self.embedding, previous))
+    def decode(self, decoder_input: Tensor, memory: Memory) -> Tensor:
+        states, _ = self.decoder(self._embed(self.embedding, decoder_input))
         return self._read(states, self._key_value(memory), memory)
 
     def start(self, source: Tensor, images: Images | None = None) -> LstmState:
@@ -90,6 +90,6 @@ class AttentionLstm(Seq2Seq):
     def _read(self, states: Tensor, key_value: Tensor, memory: Memory) -> Tensor:
         # `attend` divides by the root of the width, which Luong's score does not.
         query = (states * self.architecture.width**0.5).to(key_value.dtype).contiguous()
-        context = attend(query, key_value, memory.visible, heads=1, p=0)
+        context = attend(query, key_value, memory.attention_mask, heads=1, p=0)
         x = self.combine(torch.cat([states.to(context.dtype), context], 2)).tanh()
         return self.norm(dropout(x, self.architecture.dropout, self.training))

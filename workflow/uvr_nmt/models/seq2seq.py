@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.fusion import VisualFusion
+from uvr_nmt.util.devices import to_device
 
 CPU_LOGIT_ROWS, GPU_LOGIT_ROWS = 64, 8192  # a CPU is fastest while the logits stay in its cache
 
@@ -22,7 +24,7 @@ class Images(NamedTuple):
 
 class Memory(NamedTuple):
     states: Tensor  # [B, S, width]
-    visible: Tensor  # [B, 1, S], false at padding
+    attention_mask: Tensor  # [B, 1, S], false at padding
 
 
 class Seq2Seq(nn.Module):
@@ -42,7 +44,7 @@ class Seq2Seq(nn.Module):
     def encode(self, source: Tensor, images: Images | None = None) -> Memory:
         raise NotImplementedError
 
-    def decode(self, previous: Tensor, memory: Memory) -> Tensor:
+    def decode(self, decoder_input: Tensor, memory: Memory) -> Tensor:
         """States [B, T, width], given the token before each target position."""
         raise NotImplementedError
 
@@ -54,8 +56,10 @@ class Seq2Seq(nn.Module):
         """Append tokens [B, beam] to the hypotheses, and give their states [B, beam, width]."""
         raise NotImplementedError
 
-    def forward(self, source: Tensor, previous: Tensor, images: Images | None = None) -> Tensor:
-        return self.decode(previous, self.encode(source, images))
+    def forward(
+        self, source: Tensor, decoder_input: Tensor, images: Images | None = None
+    ) -> Tensor:
+        return self.decode(decoder_input, self.encode(source, images))
 
     def step(self, tokens: np.ndarray, state: Any) -> Iterator[Tensor]:
         """`advance`, then the logits [B × beam, vocabulary] of the next tokens, a few at a time."""
@@ -73,7 +77,7 @@ class Seq2Seq(nn.Module):
     def device(self) -> torch.device:
         return self.embedding.weight.device
 
-    def turned(self) -> Self:
+    def reversed_direction(self) -> Self:
         """The same weights, translating the other way: the two embeddings change places."""
         assert self.source_embedding is not None
         other = copy.copy(self)
@@ -83,3 +87,16 @@ class Seq2Seq(nn.Module):
 
     def count_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
+
+
+@dataclass(frozen=True)
+class SentenceImages:
+    """Each sentence's images, as rows of a feature array."""
+
+    ids: np.ndarray  # [sentences, m], padded with -1
+    features: np.ndarray  # [images, image width]
+
+    def gather(self, rows: np.ndarray, device: torch.device) -> Images:
+        ids = self.ids[rows]
+        features = to_device(self.features[np.maximum(ids, 0)], device)
+        return Images(features, to_device(ids >= 0, device))

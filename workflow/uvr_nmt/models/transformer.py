@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uvr_nmt.hardware import compute_dtype, to_device
 from uvr_nmt.models.architecture import Architecture
 from uvr_nmt.models.fusion import VisualFusion
-from uvr_nmt.models.layers import Attention, Cache, Layer, dropout
+from uvr_nmt.models.layers import Attention, Cache, Layer
+from uvr_nmt.models.operations import dropout
 from uvr_nmt.models.seq2seq import Images, Memory, Seq2Seq
 from uvr_nmt.text.special import PAD
+from uvr_nmt.util.devices import compute_dtype, to_device
 
 
 @dataclass
@@ -66,17 +67,17 @@ class Transformer(Seq2Seq):
     def encode(self, source: Tensor, images: Images | None = None) -> Memory:
         words = (self.source_embedding or self.embedding)(source)
         x = self._embed(words, first_position=0, positions=source.shape[1])
-        visible = (source != PAD)[:, None]
+        attention_mask = (source != PAD)[:, None]
         for layer in self.encoder:
-            x = layer(x, visible)
+            x = layer(x, attention_mask)
         x = self.encoder_norm(x)
         if self.fusion is not None and images is not None:
             x = self.fusion(x, *images)
-        return Memory(x, visible)
+        return Memory(x, attention_mask)
 
-    def decode(self, previous: Tensor, memory: Memory) -> Tensor:
-        length = previous.shape[1]
-        x = self._embed(self.embedding(previous), first_position=0, positions=length)
+    def decode(self, decoder_input: Tensor, memory: Memory) -> Tensor:
+        length = decoder_input.shape[1]
+        x = self._embed(self.embedding(decoder_input), first_position=0, positions=length)
         causal = x.new_ones(1, length, length, dtype=torch.bool).tril()
         for layer in self.decoder:
             x = layer(x, causal, *memory)
@@ -95,16 +96,16 @@ class Transformer(Seq2Seq):
         itself = np.eye(beam, dtype=bool)[None].repeat(sentences, 0)
         state.ancestry = np.concatenate([state.ancestry, itself], axis=2)
         state.length += 1
-        visible = to_device(state.ancestry, device)
+        attention_mask = to_device(state.ancestry, device)
         for layer, caches in zip(self.decoder, state.caches, strict=True):
-            x = layer(x, visible, *state.memory, caches)
+            x = layer(x, attention_mask, *state.memory, caches)
         return self.decoder_norm(x)
 
     def _embed(self, x: Tensor, first_position: int, positions: int) -> Tensor:
         width = self.architecture.width
-        timing = sinusoids(first_position, positions, width, x.device).to(x.dtype)
+        positional_encoding = sinusoids(first_position, positions, width, x.device).to(x.dtype)
         # Under autocast too, all states stay in one format, which saves a cast at every sublayer.
-        x = torch.add(timing, x, alpha=math.sqrt(width)).to(compute_dtype(x))
+        x = torch.add(positional_encoding, x, alpha=math.sqrt(width)).to(compute_dtype(x))
         return dropout(x, self.architecture.dropout, self.training)
 
     def _initialise(self) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from uvr_nmt.report.curves import read_curve
-from uvr_nmt.report.study import Experiment, System, image_systems
+from uvr_nmt.report.study import Experiment, System, image_systems, read_curve
 from uvr_nmt.report.tables import Table, figure, label
 
 Records = Mapping[str, dict[str, Any]]  # by RULE/JOB
@@ -45,7 +44,7 @@ def stage_table(records: Records) -> Table:
 
 
 def image_cost_table(experiments: Sequence[Experiment], records: Records) -> Table:
-    """For each system whose baseline reads no images."""
+    """The time that images add, for each system whose baseline reads none."""
 
     def total(jobs: list[str]) -> float | None:
         """A job has no record if its folder was deleted, or `keep_models` spared it."""

@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from uvr_nmt.report.curves import read_curve
-from uvr_nmt.report.study import Experiment
+from uvr_nmt.report.study import Experiment, read_curve
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = "#444444", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"

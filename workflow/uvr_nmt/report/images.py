@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from uvr_nmt.reading import read_lines
 from uvr_nmt.report.study import Experiment, Result, System, image_systems
 from uvr_nmt.report.tables import Table, figure, label
-from uvr_nmt.visual.pictures import picture
+from uvr_nmt.util.reading import read_lines
+from uvr_nmt.vision.photos import picture
 
 LABELS = label("Corpus", "corpus"), label("System", "system"), label("Test set", "test_set")
 COVERAGE = {
@@ -35,7 +35,7 @@ def gate_table(experiments: Sequence[Experiment]) -> Table:
 
 
 def samples(experiments: Sequence[Experiment]) -> Iterator[dict[str, Any]]:
-    """For each corpus, those of the first system that sees real photos, with its first seed."""
+    """Sample sentences for each corpus, from the first system that sees real photos."""
     done = set()
     for experiment, system in image_systems(experiments):
         if system.is_control or experiment.corpus in done or not system.runs[0].seen["samples"]:

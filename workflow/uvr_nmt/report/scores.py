@@ -18,7 +18,7 @@ COMPARISON = "against", "difference", "better", "worse", "sign_test_p", "bootstr
 
 
 def score_table(experiments: Sequence[Experiment]) -> Table:
-    """Of experiments that share a name and corpus."""
+    """One table for the experiments that share a name and a corpus."""
     first = experiments[0]
     rows = {
         (row["test_set"], row["direction"], row["system"], row["against"], row["seeds"]): row
@@ -57,7 +57,7 @@ def score_rows(experiment: Experiment) -> Iterator[Row]:
         for system in experiment.systems:
             if not (results := system.on(test)):
                 continue
-            if probe == "wrong_images":  # the question is what the model itself loses
+            if probe == "wrong_images":  # compare it with the same model on the right images
                 against = "right images", system.on((test_set, direction, None))
             else:
                 base = experiment.base
@@ -102,7 +102,7 @@ def _comparison(ours: list[Result], name: str, theirs: list[Result]) -> dict[str
         for side in (ours, theirs)
     ]
     scored = pooled[0][:, 1] > 0  # by the length of the reference
-    if not np.array_equal(scored, pooled[1][:, 1] > 0):  # other sentences, so no pairs
+    if not np.array_equal(scored, pooled[1][:, 1] > 0):  # they were scored on different sentences
         return dict.fromkeys(COMPARISON)
     found = compare(pooled[0][scored], pooled[1][scored], smoothing="none")
     difference = mean(ours, "bleu_tok") - mean(theirs, "bleu_tok")

@@ -1,14 +1,16 @@
 """What a run made, as the planner describes it to the report."""
 
+import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from uvr_nmt.evaluation.published import Published
-from uvr_nmt.reading import read_json
+from uvr_nmt.model_folder.manifest import CURVE
 from uvr_nmt.settings import ImageSource, Probe
+from uvr_nmt.util.reading import read_json, read_lines
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Run:
     results: list[Result]
     model: Path | None = None
     inspection: Path | None = None
-    photo_folders: list[Path] = field(default_factory=list)
+    photo_folders: Annotated[list[Path], "unkeyed"] = field(default_factory=list)
     preparation: list[str] = field(default_factory=list)  # the jobs that its training needed
 
     @cached_property
@@ -57,7 +59,7 @@ class System:
     runs: list[Run]
 
     def on(self, test: tuple[str, str, Probe | None]) -> list[Result]:
-        """For each seed that has any sentence of that test."""
+        """The result of each seed that has any sentence of that test."""
         results = (result for run in self.runs for result in run.results)
         return [each for each in results if each.test == test and each.figures["sentences"]]
 
@@ -83,10 +85,15 @@ class Experiment:
 
 
 def image_systems(experiments: Sequence[Experiment]) -> Iterator[tuple[Experiment, System]]:
-    """Each once, with the first experiment that has it."""
+    """Each system that reads images, once, with the first experiment that has it."""
     found: dict[tuple[str, str], tuple[Experiment, System]] = {}
     for experiment in experiments:
         for system in experiment.systems:
             if system.runs[0].inspection:
                 found.setdefault((experiment.corpus, system.name), (experiment, system))
     return iter(found.values())
+
+
+def read_curve(model: Path) -> dict[str, list[float]]:
+    header, *rows = csv.reader(read_lines(model / CURVE), delimiter="\t")
+    return {name: [float(row[i]) for row in rows] for i, name in enumerate(header)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uvr_nmt.atomic import write_lines
+from uvr_nmt.util.atomic import write_lines
 
 Row = Mapping[str, Any]
 

@@ -27,19 +27,19 @@ def capitalises_nouns(code: str) -> bool:
 
 
 def plain(text: str) -> str:
-    """With each accent composed with its letter."""
+    """The text in Unicode's NFC, where each accent is composed with its letter."""
     return unicodedata.normalize("NFC", text)
 
 
 def lower(text: str, language: str) -> str:
-    """Of composed text. Python's own turns İ into an i with a second dot."""
+    """Lower-case composed text. Python's own method turns İ into an i with a second dot."""
     if base_code(language) in DOTLESS_I:
         text = text.replace("I", "ı")
     return text.replace("İ", "i").lower()
 
 
 def upper(text: str, language: str) -> str:
-    """Python's own turns ß into SS, which is another spelling."""
+    """Put text in capitals. Python's own method turns ß into SS, which is another spelling."""
     if base_code(language) in DOTLESS_I:
         text = text.replace("i", "İ")
     return text.replace("ß", "ẞ").upper()

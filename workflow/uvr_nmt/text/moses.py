@@ -8,7 +8,7 @@ import re
 
 from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer
 
-from uvr_nmt.text.memo import Memo
+from uvr_nmt.util.memo import Memo
 
 # Latin, Greek and Cyrillic letters, digits and hyphens. Other scripts take the slow way.
 PLAIN = r"\-0-9A-Za-zÀ-ÖØ-öø-ȳά-ώЁ-Яа-яё"
@@ -20,7 +20,9 @@ WORD_AND_MARK = re.compile(f"([{PLAIN}]+)([,.?!:;]) ")
 class _Tokeniser(MosesTokenizer):
     def __init__(self, language: str) -> None:
         super().__init__(language)
-        self.islower = frozenset(self.IsLower).issuperset  # or it builds this set on every call
+        self.islower = frozenset(
+            self.IsLower
+        ).issuperset  # sacremoses would rebuild this on every call
 
 
 class Moses:
@@ -45,7 +47,7 @@ class Moses:
 
     def _replace(self, match: re.Match[str]) -> str:
         stretch, following = match.groups()
-        if following:  # a full stop asks only if a small letter or a digit comes next
+        if following:  # for a full stop, only the kind of the next character matters
             small = self._tokeniser.islower(following)
             following = "x" if small else "0" if following.isdigit() else "X"
         return self._stretches["x " if match.start() else "", stretch, following or ""]

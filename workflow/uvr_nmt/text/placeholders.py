@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PLACEHOLDERS, TAG
+from uvr_nmt.text.vocabulary import Vocabulary
 
 Word = tuple[int, ...]  # the ids of its subwords
 Link = tuple[int, int]  # the places of a source word and of its translation
@@ -31,22 +31,26 @@ COMMONEST, SHORT = 25, 4
 
 @dataclass(frozen=True)
 class Side:
-    codec: Codec
+    vocabulary: Vocabulary
     language: str
 
     def words(self, ids: list[int]) -> list[Word]:
         """Where no spaces mark the words, each subword counts as one."""
-        return [(x,) for x in ids[:-1]] if is_unspaced(self.language) else self.codec.words(ids)
+        return (
+            [(x,) for x in ids[:-1]] if is_unspaced(self.language) else self.vocabulary.words(ids)
+        )
 
     def rewrite(self, words: list[Word], edits: list[Edit]) -> list[int]:
         tokens, done = [], 0
         for start, stop, token in sorted(edits):
-            tokens += [self.codec.decode(chain(*words[done:start])), token]
+            tokens += [self.vocabulary.decode(chain(*words[done:start])), token]
             done = stop
-        return self.codec.encode(" ".join([*tokens, self.codec.decode(chain(*words[done:]))]))
+        return self.vocabulary.encode(
+            " ".join([*tokens, self.vocabulary.decode(chain(*words[done:]))])
+        )
 
     def count_letters(self, word: Word) -> int:
-        return sum(map(str.isalnum, self.codec.decode(word)))
+        return sum(map(str.isalnum, self.vocabulary.decode(word)))
 
 
 @dataclass(frozen=True)

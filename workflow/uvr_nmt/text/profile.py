@@ -10,7 +10,6 @@ from typing import Self
 
 import regex
 
-from uvr_nmt.text.codec import Codec
 from uvr_nmt.text.languages import lower
 from uvr_nmt.text.splitter import (
     learn_abbreviations,
@@ -19,6 +18,7 @@ from uvr_nmt.text.splitter import (
     sentence_ends,
 )
 from uvr_nmt.text.tokenise import Tokeniser
+from uvr_nmt.text.vocabulary import Vocabulary
 
 PROFILE_SAMPLE = 200_000  # lines of training text that are read, at most
 MAX_WORDS = 100_000
@@ -69,24 +69,24 @@ class SourceProfile:
         )
 
     @classmethod
-    def of_vocabulary(cls, codec: Codec, language: str) -> Self:
-        """The nearest to it, for a model whose training text we did not see."""
-        scripts = _scripts(Counter("".join(codec.counts)))
-        separated = sum(n for piece, n in codec.counts.items() if SEPARATED.search(piece))
+    def of_vocabulary(cls, vocabulary: Vocabulary, language: str) -> Self:
+        """Estimate it from the vocabulary, for a model whose training text we did not see."""
+        scripts = _scripts(Counter("".join(vocabulary.counts)))
+        separated = sum(n for piece, n in vocabulary.counts.items() if SEPARATED.search(piece))
         # Only our own subwords are sure to be both languages'. A large corpus teaches copying.
-        needs_help = not codec.is_closed and sum(codec.counts.values()) < LARGE_CORPUS
+        needs_help = not vocabulary.is_closed and sum(vocabulary.counts.values()) < LARGE_CORPUS
         return cls(
             splits_sentences=True,
             abbreviations=sorted(moses_abbreviations(language)),
             openers=[],
-            characters=_joined(codec.alphabet),
-            words={word: n for word, n in codec.whole_words().items() if WORD.fullmatch(word)},
+            characters=_joined(vocabulary.alphabet),
+            words={word: n for word, n in vocabulary.whole_words().items() if WORD.fullmatch(word)},
             copies_names=needs_help and max(scripts.values(), default=0) > 0.9 * scripts.total(),
             knows_separators=separated >= MIN_SEPARATED,
         )
 
     def after(self, earlier: Self) -> Self:
-        """For a fine-tuned model, which still knows what it learned before."""
+        """Merge with the base model's profile, since a fine-tuned model still knows that."""
         return replace(
             self,
             abbreviations=sorted({*earlier.abbreviations, *self.abbreviations}),

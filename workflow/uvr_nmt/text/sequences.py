@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from uvr_nmt.atomic import replacing
 from uvr_nmt.text.special import PAD
+from uvr_nmt.util.atomic import replacing
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,27 @@ class Sequences:
         starts, ends = self.offsets[rows, None], self.offsets[rows + 1, None]
         places = starts + np.arange((ends - starts).max())
         return np.where(places < ends, self.ids[np.minimum(places, ends - 1)], PAD).astype(np.int64)
+
+
+def token_batches(lengths: np.ndarray, tokens: int) -> list[slice]:
+    """Cut ascending lengths into batches of at most `tokens`, counting padding.
+
+    A sentence longer than that is a batch of its own.
+    """
+    batches = []
+    start = 0
+    while start < len(lengths):
+        window = lengths[start : start + max(1, tokens // int(lengths[start]))]
+        fitting = np.count_nonzero(window * np.arange(1, len(window) + 1) <= tokens)
+        batches.append(slice(start, start + max(1, int(fitting))))
+        start = batches[-1].stop
+    return batches
+
+
+def batches_by_length(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """The rows of each batch, from the shortest sentences to the longest."""
+    order = np.argsort(lengths, kind="stable")
+    return [order[cut] for cut in token_batches(lengths[order], tokens)]
 
 
 def write_sequences(path: Path, parts: Iterable[Sequences]) -> None:

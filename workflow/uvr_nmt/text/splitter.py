@@ -53,7 +53,7 @@ def unmarked_ends(line: str, openers: Collection[str]) -> Iterator[int]:
 
 
 def learn_openers(lines: Sequence[str]) -> set[str]:
-    """Such words, if this kind of text often ends a sentence with no mark, as captions do."""
+    """The words that start sentences, if these lines often end with no mark, as captions do."""
     if sum(line[-1:].isalpha() for line in lines) < UNMARKED_SHARE * len(lines):
         return set()
     first = Counter(line.partition(" ")[0] for line in lines)

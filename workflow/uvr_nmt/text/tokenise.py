@@ -6,23 +6,23 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uvr_nmt.reading import read_lines
 from uvr_nmt.settings import Tokenising
 from uvr_nmt.text import joiner
 from uvr_nmt.text.languages import base_code, is_unspaced, lower, plain
+from uvr_nmt.util.reading import read_lines
 
 if TYPE_CHECKING:
     from uvr_nmt.text.moses import Moses
 
 
-def settle(settings: Tokenising) -> Tokenising:
+def resolve_auto(settings: Tokenising) -> Tokenising:
     """The settings with `auto` decided, as they are stored."""
     return replace(settings, tokeniser="joiner") if settings.tokeniser == "auto" else settings
 
 
 def learns_letters(settings: Tokenising, language: str) -> bool:
     """Without spaces, every mark stands between letters, so there is nothing to learn from."""
-    is_joiner = settle(settings).tokeniser == "joiner"
+    is_joiner = resolve_auto(settings).tokeniser == "joiner"
     return is_joiner and settings.letters is None and not is_unspaced(language)
 
 
@@ -44,7 +44,7 @@ class Tokeniser:
 
     def __init__(self, language: str, settings: Tokenising) -> None:
         self.language = language
-        self.settings = settle(settings)
+        self.settings = resolve_auto(settings)
         self._joiner = joiner.Joiner(settings.letters or "")
 
     def tokenise(self, line: str) -> str:

@@ -1,6 +1,8 @@
 """The state that resumes training exactly, and the validated weights that may become the model."""
 
 import io
+import logging
+import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,7 +12,9 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from uvr_nmt.atomic import write_bytes
+from uvr_nmt.util.atomic import replacing, write_bytes
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -58,7 +62,7 @@ class Checkpoints:
         write_bytes(self._weights(update), save(model.state_dict()))
 
     def keep_weights(self, updates: Collection[int]) -> None:
-        """Also clear away what a killed run was in the middle of writing."""
+        """Delete all other weights, and any file that a killed run left half written."""
         kept = {self.folder / "state.pt", *map(self._weights, updates)}
         for path in set(self.folder.iterdir()) - kept:
             path.unlink()
@@ -69,6 +73,27 @@ class Checkpoints:
             for name, weight in load_file(self._weights(update)).items():
                 mean[name] = mean.get(name, 0) + weight / len(updates)
         return mean
+
+    def take_over_shorter(self, resume_key: str, updates: int) -> None:
+        """Start from the end of the longest finished run that this one would pass through."""
+        job = self.folder.parent
+        states = {
+            int(x.name.rpartition("-")[2]): x for x in job.parent.glob(f"*/state-{resume_key}-at-*")
+        }
+        usable = [at for at, path in states.items() if at <= updates and path.parent != job]
+        if usable and not self.folder.exists():
+            log.info(f"going on from {states[max(usable)].parent.name}")
+            with replacing(self.folder) as scratch:
+                shutil.copytree(states[max(usable)], scratch)
+
+    def finish(self, resume_key: str | None, updates: int) -> None:
+        """Delete the state, unless there is a key under which a longer run can find it."""
+        if resume_key:
+            kept = self.folder.with_name(f"state-{resume_key}-at-{updates}")
+            shutil.rmtree(kept, ignore_errors=True)
+            self.folder.rename(kept)
+        else:
+            shutil.rmtree(self.folder)
 
     def _weights(self, update: int) -> Path:
         return self.folder / f"update-{update}.safetensors"

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Protocol
 
 import torch
 
@@ -11,23 +10,17 @@ from uvr_nmt.errors import UserError
 from uvr_nmt.settings import Training
 from uvr_nmt.training.checkpoints import Checkpoints, Progress, Stateful
 from uvr_nmt.training.schedule import Schedule
-from uvr_nmt.training.step import B, Objective, Step, Update
-from uvr_nmt.training.team import Team
+from uvr_nmt.training.step import Objective, Step
+from uvr_nmt.training.tasks import TaskBatches
 
 SAVE_EVERY_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
 
-class BatchSource(Protocol[B]):
-    updates_per_epoch: int
-
-    def update(self, epoch: int, position: int) -> Update[B]: ...
-
-
 def train(
-    objective: Objective[B],
-    batches: BatchSource[B],
+    objective: Objective,
+    batches: TaskBatches,
     validate: Callable[[Progress], dict[str, float]],
     *,
     settings: Training,
@@ -35,36 +28,35 @@ def train(
     seed: int,
     dtype: torch.dtype,
     checkpoints: Checkpoints,
-    team: Team = Team(),
     on_update: Callable[[Progress], None] = lambda progress: None,
 ) -> Progress:
-    """Train from the last checkpoint on, and leave the chosen weights in the leader's model.
+    """Train from the last checkpoint on, and leave the chosen weights in rank zero's model.
 
     `validate` gives `dev_bleu`, which chooses the weights, and maybe `dev_loss`, to break ties.
     """
-    model, step = objective.model, Step(objective, dtype, team)
+    model, group = objective.model, batches.group
+    step = Step(objective, dtype, group)
     parts: dict[str, Stateful] = {"model": model, "step": step}
     parts |= {f"optimiser{i}": optimiser for i, optimiser in enumerate(objective.optimisers)}
-    if isinstance(batches, Stateful):
-        parts["batches"] = batches
+    parts |= {f"task{i}": x for i, x in enumerate(batches.tasks) if isinstance(x, Stateful)}
     progress = checkpoints.resume(parts)
     if progress.updates:
         log.info(f"resuming after update {progress.updates:,}")
     interval = settings.validate_every or batches.updates_per_epoch
     saved = time.monotonic()
 
-    def judge() -> dict[str, float]:
+    def save_and_validate() -> dict[str, float]:
         model.eval()
         checkpoints.save_weights(progress.updates, model)
         return validate(progress)
 
     def record() -> None:
         rate = schedule.rate(progress.updates)
-        _record(progress, batches.updates_per_epoch, rate, team.from_leader(judge))
+        _record(progress, batches.updates_per_epoch, rate, group.on_rank_zero(save_and_validate))
 
     while progress.updates < schedule.updates and not _stalled(progress, settings):
         began = time.monotonic()
-        update = batches.update(*divmod(progress.updates, batches.updates_per_epoch))
+        update = batches.update(progress.updates)
         progress.updates += 1
         factor = schedule.rate(progress.updates) / schedule.peak
         progress.add(step(update, factor, seed=(seed, progress.updates)), update.tokens)
@@ -72,16 +64,16 @@ def train(
         validating = progress.updates % interval == 0
         saving = validating or progress.updates == schedule.updates
         saving |= time.monotonic() - saved > SAVE_EVERY_SECONDS
-        if saving or step.device.type == "cpu":  # on a GPU, each look stalls the queue
+        if saving or step.device.type == "cpu":  # on a GPU, reading a value makes the host wait
             _check_finite(
                 [*progress.losses.values(), *(model.parameters() if saving else ())], progress
             )
         progress.seconds += time.monotonic() - began
         if validating:
             record()
-        if saving and team.is_leader:
+        if saving and group.is_rank_zero:
             checkpoints.save(progress, parts)
-            # Only now, because until then a resumed run would need the older weights.
+            # Older weights are deleted only after the save, since a resumed run would need them.
             checkpoints.keep_weights(chosen_updates(progress, settings))
         if saving:
             saved = time.monotonic()
@@ -91,7 +83,7 @@ def train(
         log.info(f"stopping early: no better dev BLEU in {settings.patience} validations")
     elif progress.updates % interval:
         record()  # after the last save, because a longer run that goes on from it has no such row
-    if team.is_leader:
+    if group.is_rank_zero:
         model.load_state_dict(checkpoints.average(chosen_updates(progress, settings)))
     model.eval()
     return progress

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uvr_nmt.hardware import compute_dtype
-from uvr_nmt.kernels import has_kernels
+from uvr_nmt.models.kernels import has_kernels
+from uvr_nmt.util.devices import compute_dtype
 
 # Logits held at once. A CPU is fastest while they stay in its cache.
 CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 28
@@ -66,9 +66,9 @@ class _Loss(torch.autograd.Function):
                 gold_p = p[gold].to(wide)
             if differentiate:
                 p[gold] = (gold_p - (1 - smoothing)).to(p.dtype)  # scatter_ would copy all of p
-                slope = p.to(dtype)
-                state_gradients.append(slope @ low_weight)
-                weight_gradient += slope.T @ x
+                grad = p.to(dtype)
+                state_gradients.append(grad @ low_weight)
+                weight_gradient += grad.T @ x
         if differentiate:
             ctx.gradients = torch.cat(state_gradients) - smoothing * mean_weight, weight_gradient
         return loss
@@ -80,7 +80,7 @@ class _Loss(torch.autograd.Function):
 
 
 def _add_disagreement(both: Tensor, gap: Tensor, weight: float) -> Tensor:
-    """`weight` · (KL(p‖q) + KL(q‖p)), whose slope in the logits is added to `both` in place.
+    """`weight` · (KL(p‖q) + KL(q‖p)), whose gradient in the logits is added to `both` in place.
 
     The sum is (p − q) · gap, where `gap` is p's logits less q's: the normalisers cancel.
     """
@@ -93,9 +93,9 @@ def _add_disagreement(both: Tensor, gap: Tensor, weight: float) -> Tensor:
 
 
 def _softmax(logits: Tensor) -> Tensor:
-    """It may overwrite the logits."""
+    """Softmax along each row, which may overwrite the logits."""
     if has_kernels(logits):
-        from uvr_nmt.kernels.softmax import softmax_
+        from uvr_nmt.models.kernels.softmax import softmax_
 
         return softmax_(logits)
     # Small probabilities underflow in fp16, though not in bf16.

@@ -11,7 +11,7 @@ from uvr_nmt.corpora.tables import pair_columns, read_columns
 from uvr_nmt.errors import UserError
 from uvr_nmt.text.languages import is_unspaced, lower, plain
 from uvr_nmt.translation.characters import without_invisibles
-from uvr_nmt.translation.spans import SLOT, Found, Span
+from uvr_nmt.translation.spans import SLOT, Span, SpanMatch
 
 # A term begins and ends where one of these does.
 SPACED_UNIT = regex.compile(r"[\p{L}\p{M}\p{N}]++|\S")
@@ -25,7 +25,7 @@ class Glossary:
         self.language = language
         self._unit = UNSPACED_UNIT if is_unspaced(language) else SPACED_UNIT
         self._terms: dict[tuple[str, ...], str] = {}
-        self._lengths: dict[str, set[int]] = defaultdict(set)  # in units, by the first unit
+        self._lengths: dict[str, set[int]] = defaultdict(set)  # terms' lengths, by their first unit
         for term, translation in terms.items():
             units = tuple(self._unit.findall(_as_matched(term)))
             if not (units and translation.strip()) or SLOT.search(term):
@@ -46,7 +46,7 @@ class Glossary:
             raise UserError(f"{path}: is empty, with no terms")
         return cls(terms, languages[0])
 
-    def find(self, text: str) -> Iterator[Found]:
+    def find(self, text: str) -> Iterator[SpanMatch]:
         """From left to right, the longest term that begins at each place."""
         matches = list(self._unit.finditer(text))
         units = tuple(_as_matched(match[0]) for match in matches)

@@ -8,15 +8,15 @@ from itertools import accumulate, cycle
 import regex
 
 from uvr_nmt.text.languages import is_unspaced, lower, plain
-from uvr_nmt.text.memo import Memo
 from uvr_nmt.text.profile import WORD, SourceProfile
 from uvr_nmt.text.special import RESERVED, TAG
 from uvr_nmt.text.splitter import sentence_ends, unmarked_ends
 from uvr_nmt.text.tokenise import Tokeniser
 from uvr_nmt.translation.characters import known_form, without_invisibles
 from uvr_nmt.translation.glossary import Glossary
-from uvr_nmt.translation.spans import SLOT, Found, Masked, Span, protect_markup
+from uvr_nmt.translation.spans import SLOT, Masked, Span, SpanMatch, protect_markup
 from uvr_nmt.translation.words import Words, is_title
+from uvr_nmt.util.memo import Memo
 
 # Many programs end a line at these, and one line in must give one line out.
 LINE_BREAK = re.compile("[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
@@ -116,11 +116,11 @@ class Preparer:
         )
 
     def _is_mostly_known(self, text: str) -> bool:
-        """A list of names has as many capitals as a headline."""
+        """Tell a headline from a list of names, which has as many capitals."""
         words = WORD.findall(text)
         return 2 * sum(lower(w, self.language) in self.profile.words for w in words) > len(words)
 
-    def _unknown(self, text: str) -> Iterator[Found]:
+    def _unknown(self, text: str) -> Iterator[SpanMatch]:
         """Stretches of words and symbols with a character that the model has not learned."""
         stretch: list[regex.Match[str]] = []
         for unit in (*(SPACED_UNIT if self.spaced else UNSPACED_UNIT).finditer(text), None):

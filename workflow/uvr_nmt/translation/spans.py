@@ -62,7 +62,7 @@ class Span:
     clings: tuple[bool, bool] = False, False  # whether no space parts it from its left and right
 
 
-Found = tuple[int, int, Span]  # its start and end in some text
+SpanMatch = tuple[int, int, Span]  # its start and end in some text
 
 
 class Masked(NamedTuple):
@@ -71,7 +71,7 @@ class Masked(NamedTuple):
     text: str
     spans: list[Span]
 
-    def protect(self, found: Iterable[Found]) -> Self:
+    def protect(self, found: Iterable[SpanMatch]) -> Self:
         """Mask more spans, which come in order and hold none of the earlier ones."""
         parts, spans, done, earlier = [], [], 0, iter(self.spans)
         for start, end, span in found:
@@ -94,7 +94,7 @@ class Masked(NamedTuple):
 
 def protect_markup(line: str, spaced: bool) -> Masked:
     """Mask addresses, times, tags, format strings and code. The line is as the user gave it."""
-    found: list[Found] = []
+    found: list[SpanMatch] = []
     start = 0
     endless = [match.span() for match in ENDLESS_WORD.finditer(line)] if spaced else []
     for end, resume in (*endless, (len(line), len(line))):
@@ -106,7 +106,7 @@ def protect_markup(line: str, spaced: bool) -> Masked:
     return Masked(line, []).protect(found)
 
 
-def _markup(match: regex.Match[str]) -> Found:
+def _markup(match: regex.Match[str]) -> SpanMatch:
     is_tag = match["tag"] is not None
     span = Span(match[0], is_word=not is_tag, keeps_order=is_tag or match["positional"] is not None)
     return match.start(), match.end(), span

@@ -9,20 +9,27 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from uvr_nmt.decoding.ensemble import Member
-from uvr_nmt.decoding.translate import Request, score_ids, translate_ids
+from uvr_nmt.decoding.translate import (
+    Engine,
+    Request,
+    Translation,
+    Vocabularies,
+    score_ids,
+    translate_ids,
+    translate_sentences,
+)
 from uvr_nmt.errors import LineError, UserError
-from uvr_nmt.hardware import pick_device, tune_memory
-from uvr_nmt.model_folder.loaded import LoadedModel, OwnImages
-from uvr_nmt.sentences import Engine, Translation, Vocabularies, translate_sentences
 from uvr_nmt.settings import MAX_BEAM, MAX_PENALTY, Decoding, SearchPrecision
 from uvr_nmt.text.languages import is_unspaced
 from uvr_nmt.text.sequences import Sequences
 from uvr_nmt.text.special import PLACEHOLDERS, TAG
 from uvr_nmt.text.tokenise import Tokeniser
-from uvr_nmt.text.unknown_words import fill_unknown
+from uvr_nmt.text.vocabulary import fill_unknown
 from uvr_nmt.translation.glossary import Glossary
+from uvr_nmt.translation.loaded_model import LoadedModel, OwnImages
 from uvr_nmt.translation.preparing import LINE_BREAK, Preparer, Sentence, StandIns
 from uvr_nmt.translation.restoring import restore
+from uvr_nmt.util.devices import pick_device
 
 LONGEST_PAIR = 1024  # subwords on either side of a pair that is scored
 LONGEST_STRETCH = 20_000  # characters between spaces, in a language that seldom has any
@@ -65,8 +72,8 @@ class Translator:
             Tokeniser(code, first.manifest.languages[code].tokenising) for code in first.direction
         )
         self.vocabularies = Vocabularies(
-            first.codecs[source],
-            first.codecs[target],
+            first.vocabularies[source],
+            first.vocabularies[target],
             first.manifest.longest_source,
             separator="" if is_unspaced(target) else " ",
         )
@@ -86,7 +93,6 @@ class Translator:
         `precision` overrides that of the run that made it. `to` is the language to translate into,
         for a model that has both directions.
         """
-        tune_memory()
         folders = [folder] if isinstance(folder, str | PathLike) else folder
         if not folders:
             raise UserError("no model folder was given")
@@ -169,40 +175,26 @@ class Translator:
         asked = [[s.text for s in sentences if s.text] for sentences in prepared]
         tokenised = list(map(self.source.tokenise, chain(*asked)))
         members = self.members(tokenised, images, list(map(len, asked)))
-        found = iter(self.search_tokenised(tokenised, members, settings, n_best, on_progress))
+        source, closed = self.vocabularies.source, self.vocabularies.target.is_closed
+        request = Request(settings, self._start_token, closed, n_best is not None, on_progress)
+        ids = list(map(source.encode, tokenised))
+        found = translate_sentences(
+            members, self.vocabularies, ids, request, n_best or 1, self.engine
+        )
+        if closed:
+            found = [
+                [x._replace(text=fill_unknown(x.text, line, source.unknown(line))) for x in best]
+                for best, line in zip(found, tokenised, strict=True)
+            ]
+        waiting = iter(found)
         return [
             [
                 self._rejoin(sentences, translations, settings.safeguards)
                 for translations in (
-                    zip(*islice(found, len(texts)), strict=False) if texts else [()]
+                    zip(*islice(waiting, len(texts)), strict=False) if texts else [()]
                 )
             ]
             for sentences, texts in zip(prepared, asked, strict=True)
-        ]
-
-    def search_tokenised(
-        self,
-        sentences: list[str],
-        members: Sequence[Member],
-        settings: Decoding,
-        n_best: int | None = None,
-        on_progress: Callable[[float], None] = lambda share: None,
-    ) -> list[list[Translation]]:
-        """Between tokens on both sides. Scores are right only if `n_best` is given."""
-        source, closed = self.vocabularies.source, self.vocabularies.target.is_closed
-        found = translate_sentences(
-            members,
-            self.vocabularies,
-            list(map(source.encode, sentences)),
-            Request(settings, self._start_token, closed, n_best is not None, on_progress),
-            n_best or 1,
-            self.engine,
-        )
-        if not closed:
-            return found
-        return [
-            [t._replace(text=fill_unknown(t.text, tokens, source.unknown(tokens))) for t in best]
-            for best, tokens in zip(found, sentences, strict=True)
         ]
 
     def glossary(self, terms: Terms) -> Glossary:
@@ -272,4 +264,4 @@ def _checked(sentences: Sequence[str]) -> Sequence[str]:
 
 def _text_handling(model: LoadedModel) -> list[object]:
     languages = model.manifest.languages
-    return [(x, languages[x].tokenising, model.codecs[x].pieces) for x in model.direction]
+    return [(x, languages[x].tokenising, model.vocabularies[x].pieces) for x in model.direction]

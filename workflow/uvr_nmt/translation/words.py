@@ -6,7 +6,7 @@ import regex
 
 from uvr_nmt.text.languages import capitalises_nouns, lower, upper
 from uvr_nmt.text.profile import WORD, SourceProfile
-from uvr_nmt.translation.spans import Found, Span
+from uvr_nmt.translation.spans import Span, SpanMatch
 
 # One or more words with a capital in each, such as Jean-Luc O'Brien or iPhone.
 CAPITALISED = r"\p{Ll}?\p{Lu}[\p{L}\p{M}\p{N}]*+"
@@ -21,14 +21,14 @@ class Words:
         self.profile, self.language, self.lowercased = profile, language, lowercased
 
     def in_usual_case(self, sentence: str) -> str:
-        """Of a sentence in capitals, or with a capital on every word."""
+        """Restore the usual case of a sentence in capitals, or with a capital on every word."""
         text = WORD.sub(lambda match: self._usual(match[0]), sentence)
         first = WORD.search(text)
         if not first or not OPENS_SENTENCE.match(text, first.start()):
             return text
         return text[: first.start()] + capitalise(text[first.start() :], self.language)
 
-    def names(self, sentence: str) -> Iterator[Found]:
+    def names(self, sentence: str) -> Iterator[SpanMatch]:
         """Runs of capitalised words that training did not show how to translate."""
         for run in RUN.finditer(sentence):
             words = [w for w in WORD.finditer(sentence, *run.span()) if not self._is_known(w[0])]
@@ -46,8 +46,8 @@ class Words:
                     yield start, word.end(), Span(sentence[start : word.end()], is_prose=True)
                     start = following.start() if following else 0
 
-    def rare_numbers(self, sentence: str) -> Iterator[Found]:
-        """Numbers with separators are left to a model that knows the target's own."""
+    def rare_numbers(self, sentence: str) -> Iterator[SpanMatch]:
+        """Find the numbers to protect. A model that knows separators may rewrite those itself."""
         for match in NUMBER.finditer(sentence):
             is_whole = match[0].isdecimal()
             if not (match[0] in self.profile.words if is_whole else self.profile.knows_separators):

@@ -1,0 +1,91 @@
+"""Jobs that publish a model, translate its test sets and score them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from uvr_nmt.pipeline.plan import Plan
+from uvr_nmt.pipeline.stage import File
+from uvr_nmt.pipeline.stages.corpus import Tokenise
+from uvr_nmt.pipeline.stages.results import PublishModel, PublishTranslation, Score
+from uvr_nmt.pipeline.stages.training import FairseqTrain, ImageFiles, Train
+from uvr_nmt.pipeline.stages.translation import FairseqTranslate, Translate, Translation
+from uvr_nmt.settings import Probe, Recipe
+from uvr_nmt.text.languages import base_code
+from uvr_nmt.text.tokenise import TokeniserSpec
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    text: Tokenise
+    sources: Path
+    source: str
+    to: str
+    file: str  # its translation's name
+    own_images: ImageFiles | None = None
+    photo_folders: list[str] = field(default_factory=list)  # where those are
+    probe: Probe | None = None  # if it is a variant of the test set
+    rows: Path | None = None  # if only those are scored
+
+
+@dataclass(frozen=True)
+class Trained:
+    label: str
+    job: Train
+    model: File
+    tests: list[Test]
+    photo_folders: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scored:
+    test: Test
+    test_set: str
+    translation: Translation
+    score: Score
+
+    @property
+    def label(self) -> str:
+        return f"{self.test_set}+{self.test.probe}" if self.test.probe else self.test_set
+
+    @property
+    def direction(self) -> str:
+        return f"{self.test.source}-{self.test.to}"
+
+    def note(self, recipe: Recipe) -> str:
+        """Why this score may be too good."""
+        notes = {
+            "dev set, not a test set": self.test.name == "dev",
+            "overlap with training kept": recipe.cleaning.keep_overlap,
+        }
+        return "; ".join(note for note, holds in notes.items() if holds)
+
+
+def plan_results(plan: Plan, run: str, trained: Trained, recipe: Recipe) -> Iterator[Scored]:
+    """Plan a model's folder and translations under the name `run`, and yield the scores."""
+    plan.deliver(PublishModel(trained.model, recipe.decoding, trained.photo_folders), run=run)
+    for test in trained.tests:
+        job = plan_translation(plan, trained, test, recipe)
+        plan.deliver(PublishTranslation(job.hypotheses, test.file), run=run, test=test.file)
+        yield from plan_scores(plan, job, test, trained.model)
+
+
+def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -> Translation:
+    images, device = (test.own_images, test.probe == "wrong_images"), plan.config.device
+    inputs = test.sources, test.to, trained.model, *images, recipe.decoding
+    job = Translate(*inputs, device=device)
+    if isinstance(trained.job, FairseqTrain):
+        job = FairseqTranslate(*inputs, trained.job.python, device=device)
+    return plan.add(job, f"{trained.label}-{test.file}")
+
+
+def plan_scores(
+    plan: Plan, translation: Translation, test: Test, made_by: Path | TokeniserSpec
+) -> Iterator[Scored]:
+    """Published Romanian scores are often on text without its diacritics, so that is given too."""
+    outputs = translation.hypotheses, translation.tokens, translation.precision
+    for suffix in ("", "-no-diacritics") if base_code(test.to) == "ro" else ("",):
+        job = Score(made_by, test.to, *outputs, test.text.references, test.rows, bool(suffix))
+        label = translation.out.name.rsplit("-", 2)[0] + suffix
+        yield Scored(test, test.name + suffix, translation, plan.add(job, label))

@@ -1,0 +1,1 @@
+"""Every stage, with its function. Slow imports wait until it runs, so that planning is quick."""

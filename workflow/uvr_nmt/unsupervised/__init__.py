@@ -1,1 +1,0 @@
-"""Translation from monolingual text alone (Lample et al., 2018)."""

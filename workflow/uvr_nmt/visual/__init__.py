@@ -1,1 +1,0 @@
-"""Topics, the topic-image lookup table, retrieval and image features."""
