@@ -7,9 +7,9 @@ dependencies:
       - gensim>=4.4
       - huggingface-hub>=1.0
       - jinja2>=3.1
-      - llvmlite>=0.44,<0.51
+      - llvmlite>=0.46,<0.51
       - matplotlib>=3.10
-      - numba>=0.61.2,<0.69
+      - numba>=0.64,<0.69
       - numpy>=2.0
       - openpyxl>=3.1
       - pandas>=2.2

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from platformdirs import user_cache_path
 
@@ -56,8 +56,7 @@ class Plan:
     def add(self, job: S, label: str) -> S:
         """Give it a folder, `RULE/LABEL-KEY-CODE`. Equal jobs need equal labels."""
         job = self._placed(job, label)
-        self.jobs[job.rule.name].setdefault(job.out.name, job)
-        return job
+        return cast(S, self.jobs[job.rule.name].setdefault(job.out.name, job))
 
     def deliver(self, job: S, **wildcards: str) -> S:
         """Add a job whose outputs have a fixed place, where users look for them."""
