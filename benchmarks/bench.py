@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from uvr_nmt import provenance
 from uvr_nmt.config import load_config
 from uvr_nmt.pipeline.plan import Plan
 from uvr_nmt.pipeline.planner import make_plan
 from uvr_nmt.pipeline.stage import Stage
+from uvr_nmt.util import provenance
 from uvr_nmt.util.atomic import write_json
 from uvr_nmt.util.devices import pick_dtype
 

@@ -23,3 +23,10 @@ def test_the_settings_page_is_current():
 @pytest.mark.parametrize("block", CONFIGS)
 def test_configs_in_the_docs_are_valid(block):
     assert resolve({"name": "x"} | yaml.safe_load(block)).recipes
+
+
+def test_the_benchmarks_start():
+    result = subprocess.run(
+        [sys.executable, "-m", "benchmarks", "--help"], cwd=ROOT, capture_output=True
+    )
+    assert result.returncode == 0, result.stderr
