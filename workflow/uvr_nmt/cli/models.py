@@ -34,8 +34,9 @@ def import_fairseq(
     source: Annotated[str | None, typer.Option(help="The source language's code.")] = None,
     target: Annotated[str | None, typer.Option(help="The target language's code.")] = None,
     tokeniser: Annotated[
-        Literal["moses", "none"], typer.Option(help="How its training text was tokenised.")
-    ] = "moses",
+        Literal["moses", "joiner", "none"] | None,
+        typer.Option(help="How its training text was tokenised: by Moses, unless we exported it."),
+    ] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="It was lower-cased.")] = False,
 ) -> None:
     """Make a model folder of a fairseq checkpoint. No code in the checkpoint is run."""
@@ -45,7 +46,8 @@ def import_fairseq(
     data = data or checkpoint.parent
     if subwords is None and (data / CODES).exists():
         subwords = data / CODES
-    tokenising = Tokenising(tokeniser=tokeniser, lowercase=lowercase)
+    given = Tokenising(tokeniser=tokeniser or "moses", lowercase=lowercase)
+    tokenising = given if tokeniser or lowercase else None
     import_checkpoint(checkpoint, out, data, subwords, (source, target), tokenising)
 
 

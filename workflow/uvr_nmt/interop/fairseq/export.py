@@ -3,6 +3,7 @@
 import shutil
 from argparse import Namespace
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -13,9 +14,10 @@ from uvr_nmt.model_folder.contents import load_model, load_vocabularies
 from uvr_nmt.model_folder.manifest import Manifest
 from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.text.vocabulary import VOCABULARY, Vocabulary
-from uvr_nmt.util.atomic import new_folder
+from uvr_nmt.util.atomic import new_folder, write_json
 
 CHECKPOINT = "checkpoint.pt"
+TOKENISING = "tokenising.json"  # by language, since a checkpoint does not say
 
 
 def export(folder: Path, out: Path) -> None:
@@ -29,6 +31,8 @@ def export(folder: Path, out: Path) -> None:
         load_vocabularies(folder, manifest),
     )
     with new_folder(out) as scratch:
+        tokenising = {code: asdict(each.tokenising) for code, each in manifest.languages.items()}
+        write_json(scratch / TOKENISING, tokenising)
         write_checkpoint(
             scratch, model, {code: vocabularies[code] for code in manifest.directions[0]}
         )

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.interop.fairseq.checkpoint import read_checkpoint
+from uvr_nmt.interop.fairseq.export import TOKENISING
 from uvr_nmt.interop.fairseq.weights import OUTPUT, SOURCE, TARGET, from_fairseq
 from uvr_nmt.model_folder.contents import new_manifest, save_model
 from uvr_nmt.models.architecture import Architecture
@@ -17,7 +19,7 @@ from uvr_nmt.text.bpe import CONTINUES, BpeVocabulary
 from uvr_nmt.text.sentence_pieces import SentencePieceVocabulary
 from uvr_nmt.text.vocabulary import Vocabulary, WordVocabulary
 from uvr_nmt.util.atomic import new_folder
-from uvr_nmt.util.reading import read_lines, sha256
+from uvr_nmt.util.reading import read_json, read_lines, sha256
 
 # Options that change the arithmetic without leaving a trace in the weights, and what ours is.
 FIXED = {
@@ -35,7 +37,7 @@ def import_checkpoint(
     dictionaries: Path,
     subwords: Path | None,
     languages: tuple[str | None, str | None],
-    tokenising: Tokenising,
+    tokenising: Tokenising | None,
 ) -> None:
     """`subwords` is a file of BPE codes or a SentencePiece model."""
     options, weights = read_checkpoint(path)
@@ -59,10 +61,21 @@ def import_checkpoint(
         code: _vocabulary(dictionaries / f"dict.{code}.txt", subwords, len(weights[name]))
         for code, name in ((source, SOURCE), (target, TARGET))
     }
+    settings = [tokenising or _exported_tokenising(path, code) for code in (source, target)]
     record = {"imported_sha256": sha256(path), "origin": f"fairseq seed {options.get('seed')}"}
-    manifest = new_manifest(model, vocabularies, [tokenising] * 2, record)
+    manifest = new_manifest(model, vocabularies, settings, record)
     with new_folder(out) as scratch:
         save_model(scratch, manifest, model, vocabularies)
+
+
+def _exported_tokenising(checkpoint: Path, language: str) -> Tokenising:
+    """What `uvr export-fairseq` left beside it. fairseq's own recipes use Moses."""
+    if not (path := checkpoint.with_name(TOKENISING)).exists():
+        return Tokenising(tokeniser="moses")
+    try:
+        return TypeAdapter(Tokenising).validate_python(read_json(path)[language])
+    except (LookupError, TypeError, ValueError):
+        raise UserError(f"{path}: has no tokenising for `{language}`. Give --tokeniser.") from None
 
 
 def _architecture(options: dict[str, Any], weights: dict[str, Tensor]) -> Architecture:
