@@ -11,7 +11,7 @@ import sacrebleu
 
 from support import read_tsv
 from uvr_nmt.evaluation.published import Published
-from uvr_nmt.evaluation.scores import bleu_statistics, token_bleu
+from uvr_nmt.evaluation.scores import bleu_statistics, chrf_statistics, token_bleu
 from uvr_nmt.report.figures import sweep
 from uvr_nmt.report.scores import score_table
 from uvr_nmt.report.study import Experiment, Result, Run, System
@@ -87,12 +87,14 @@ def system(tmp_path):
         for seed, count in enumerate(right):
             folder, lines = tmp_path / f"{name}{seed}", [RIGHT] * count + [WRONG] * (40 - count)
             bleu = sacrebleu.corpus_bleu(lines, [[RIGHT] * 40]).score
-            figures = {"sentences": 40, "bleu_tok": bleu, "bleu": bleu, "chrf": 0, "parameters": 1}
+            figures = {"sentences": 40, "bleu_tok": bleu, "bleu": bleu, "parameters": 1}
+            figures |= {"chrf": sacrebleu.corpus_chrf(lines, [[RIGHT] * 40]).score, "chrfpp": 0}
             write_json(
                 folder / "score.json",
                 figures | {"signature": "", "chrf_signature": "", "precision": ""},
             )
             np.save(folder / "statistics.npy", bleu_statistics(token_bleu(""), lines, [RIGHT] * 40))
+            np.save(folder / "chrf_statistics.npy", chrf_statistics(lines, [RIGHT] * 40))
             runs.append(
                 Run(seed, [Result("t", None, "en-de", published, "", folder, folder, folder)])
             )
@@ -117,6 +119,7 @@ def test_seeds_give_a_mean_and_spread_but_count_each_sentence_once(system, tmp_p
     )
     assert (row["better"], row["worse"], float(row["sign_test_p"])) == ("7", "0", 2 / 2**7)
     assert (base["against"], base["level"], row["level"]) == ("", "", "0.05")
+    assert (float(row["chrf_sign_test_p"]), row["chrf_level"]) == (2 / 2**7, "0.05")
     assert not any(cell.startswith(("=", "+", "@")) for cell in row.values())
     latex = (tmp_path / "a-c.tex").read_text()
     assert (

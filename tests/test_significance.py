@@ -10,11 +10,13 @@ import pytest
 import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
+from sacrebleu.significance import PairedTest
 
 from support import uvr
-from uvr_nmt.evaluation.scores import bleu_statistics, standard_bleu
+from uvr_nmt.evaluation.scores import bleu_of, bleu_statistics, standard_bleu
 from uvr_nmt.evaluation.significance import compare, sign_test, wins_and_losses
 from uvr_nmt.util.atomic import write_lines
+from uvr_nmt.util.reading import read_lines
 
 REFERENCE, FLAWED = "a b c d e f", "a b c d e x"
 
@@ -26,7 +28,7 @@ def statistics(hypotheses, references):
 def compare_counts(better, worse, tied):
     ours = [REFERENCE] * better + [FLAWED] * (worse + tied)
     theirs = [FLAWED] * better + [REFERENCE] * worse + [FLAWED] * tied
-    return compare(*(statistics(each, [REFERENCE] * len(ours)) for each in (ours, theirs)))
+    return compare(*(statistics(each, [REFERENCE] * len(ours)) for each in (ours, theirs)), bleu_of)
 
 
 def test_the_sign_test_on_a_worked_example():
@@ -51,7 +53,7 @@ def test_a_sentence_is_judged_by_swapping_it_into_the_baseline(rows):
         for i, line in enumerate(ours)
     ]
     expected = sum(x > before for x in swapped), sum(x < before for x in swapped)
-    found = wins_and_losses(statistics(ours, references), statistics(theirs, references), "exp")
+    found = wins_and_losses(statistics(ours, references), statistics(theirs, references), bleu_of)
     assert found == expected
 
 
@@ -83,4 +85,15 @@ def test_the_bootstrap_is_sacrebleus(tmp_path, sentences, references):
     assert 0.002 < system["p_value"] < 0.4
     assert found["bootstrap_p"] == system["p_value"]
     assert found["baseline_bleu"] == pytest.approx(baseline["score"])
+    # sacreBLEU's command cannot write this test's result as JSON.
+    ours, theirs, *wanted = (
+        list(read_lines(tmp_path / x)) for x in ("ours", "theirs", *references)
+    )
+    metrics = {"chrf": sacrebleu.CHRF(references=wanted)}
+    _, results = PairedTest([("a", theirs), ("b", ours)], metrics, None, "bs")()
+    assert found["chrf_bootstrap_p"] == results["chrF2"][1].p_value
+    assert found["chrf"] == pytest.approx(results["chrF2"][1].score)
+    command = [*references, "-i", "ours", "-m", "chrf", "--chrf-word-order", "2", "-b", "-w", "4"]
+    printed = subprocess.check_output([sys.executable, "-m", "sacrebleu", *command], cwd=tmp_path)
+    assert found["chrfpp"] == pytest.approx(float(printed), abs=1e-4)
     assert f"p = {system['p_value']:.3g}" in uvr("score", *options, cwd=tmp_path).stdout

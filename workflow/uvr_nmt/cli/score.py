@@ -17,7 +17,7 @@ def score(
     hypotheses: Annotated[Path, typer.Argument(metavar="HYP", help="Translations, one a line.")],
     ref: Annotated[list[Path], typer.Option(help="References. Repeat it for several.")],
     baseline: Annotated[
-        Path | None, typer.Option(help="Another system's translations, to test BLEU against.")
+        Path | None, typer.Option(help="Another system's translations, to test the scores against.")
     ] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case.")] = False,
     language: Annotated[
@@ -25,9 +25,17 @@ def score(
     ] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score plain, detokenised translations with sacreBLEU's BLEU and chrF."""
+    """Score plain, detokenised translations with sacreBLEU's BLEU, chrF and chrF++."""
     from uvr_nmt.corpora.markup import read_sentences
-    from uvr_nmt.evaluation.scores import as_scored, bleu_statistics, standard_bleu, standard_scores
+    from uvr_nmt.evaluation.scores import (
+        as_scored,
+        bleu_of,
+        bleu_statistics,
+        chrf_of,
+        chrf_statistics,
+        standard_bleu,
+        standard_scores,
+    )
     from uvr_nmt.evaluation.significance import compare
 
     read = partial(read_sentences, language=language)
@@ -41,18 +49,25 @@ def score(
     lines = [
         f"bleu {scores['bleu']:6.2f}  {scores['signature']}",
         f"chrf {scores['chrf']:6.2f}  {scores['chrf_signature']}",
+        f"chrf++ {scores['chrfpp']:.2f}",
     ]
     if baseline:
         theirs, bleu = columns[-1], standard_bleu(lowercase, language)
         base = standard_scores(theirs, *references, lowercase=lowercase, language=language)
-        system, other = (bleu_statistics(bleu, each, *references) for each in (ours, theirs))
-        found = compare(system, other)
-        figures |= {"baseline_bleu": base["bleu"], "baseline_chrf": base["chrf"], **asdict(found)}
-        lines += [
-            f"baseline: bleu {base['bleu']:.2f}, chrf {base['chrf']:.2f}",
-            f"bleu difference: {scores['bleu'] - base['bleu']:+.2f} {found.mark}".rstrip(),
-            f"sign test: p = {found.sign_test_p:.3g}, "
-            f"with {found.better:,} sentences better and {found.worse:,} worse",
-            f"paired bootstrap: p = {found.bootstrap_p:.3g}",
-        ]
+        figures |= {f"baseline_{name}": base[name] for name in ("bleu", "chrf", "chrfpp")}
+        lines.append(f"baseline: bleu {base['bleu']:.2f}, chrf {base['chrf']:.2f}")
+        for name, prefix, count, metric in (
+            ("bleu", "", partial(bleu_statistics, bleu), bleu_of),
+            ("chrf", "chrf_", chrf_statistics, chrf_of),
+        ):
+            system, other = count(ours, *references), count(theirs, *references)
+            found = compare(system, other, metric)
+            figures |= {prefix + key: value for key, value in asdict(found).items()}
+            difference = metric(system.sum(0)) - metric(other.sum(0))
+            lines += [
+                f"{name} difference: {difference:+.2f} {found.mark}".rstrip(),
+                f"sign test: p = {found.sign_test_p:.3g}, "
+                f"with {found.better:,} sentences better and {found.worse:,} worse",
+                f"paired bootstrap: p = {found.bootstrap_p:.3g}",
+            ]
     emit([json.dumps(figures)] if as_json else lines)

@@ -1,12 +1,14 @@
 """Tables of scores: the mean and spread over seeds, significance, and the paper's figure."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
 from uvr_nmt.evaluation.published import PAPER_PHOTOS
+from uvr_nmt.evaluation.scores import bleu_of, chrf_of
 from uvr_nmt.evaluation.significance import compare
 from uvr_nmt.report.study import Experiment, Result, System
 from uvr_nmt.report.tables import Column, Row, Table, figure, label, number
@@ -14,7 +16,16 @@ from uvr_nmt.report.tables import Column, Row, Table, figure, label, number
 # In a TSV the marks are levels, because a spreadsheet would take `+` for a formula.
 LEVELS = {"": None, "+": 0.05, "++": 0.01}
 MARKS = {level: mark for mark, level in LEVELS.items()}
-COMPARISON = "against", "difference", "better", "worse", "sign_test_p", "bootstrap_p", "level"
+COMPARISON: tuple[str, ...] = (
+    "against",
+    "difference",
+    "better",
+    "worse",
+    "sign_test_p",
+    "bootstrap_p",
+    "level",
+)
+COMPARISON += "chrf_difference", "chrf_sign_test_p", "chrf_bootstrap_p", "chrf_level"
 
 
 def score_table(experiments: Sequence[Experiment]) -> Table:
@@ -44,7 +55,9 @@ def score_table(experiments: Sequence[Experiment]) -> Table:
         Column("Sign test p", _sign_test),
         Column("Bootstrap p", lambda row: _p(row["bootstrap_p"])),
         figure("bleu", "bleu", ".2f"),
-        figure("chrf", "chrf", ".2f"),
+        Column("chrf", lambda r: f"{r['chrf']:.2f} {MARKS[r['chrf_level']]}".rstrip()),
+        figure("Δ chrf", "chrf_difference", "+.2f"),
+        figure("chrf++", "chrfpp", ".2f"),
         Column("Parameters", lambda row: number(row["parameters"] or None, ",")),
     ]
     title = next((each.title for each in experiments if each.title), first.name.capitalize())
@@ -75,6 +88,7 @@ def score_rows(experiment: Experiment) -> Iterator[Row]:
                 "bleu_tok_sd": stdev(scores) if len(scores) > 1 else None,
                 "bleu": mean(results, "bleu"),
                 "chrf": mean(results, "chrf"),
+                "chrfpp": mean(results, "chrfpp"),
                 **_comparison(results, *against),
                 "paper": paper and float(paper.score.rstrip("+")),
                 "paper_level": paper and LEVELS[paper.score.lstrip("0123456789.")],
@@ -96,18 +110,24 @@ def mean(results: Sequence[Result], metric: str) -> float:
 def _comparison(ours: list[Result], name: str, theirs: list[Result]) -> dict[str, Any]:
     if not theirs:
         return dict.fromkeys(COMPARISON)
-    # Each sentence is one trial, however many seeds translated it.
-    pooled = [
-        np.sum([np.load(each.score / "statistics.npy") for each in side], axis=0)
-        for side in (ours, theirs)
-    ]
-    scored = pooled[0][:, 1] > 0  # by the length of the reference
-    if not np.array_equal(scored, pooled[1][:, 1] > 0):  # they were scored on different sentences
+
+    def pooled(file: str) -> np.ndarray:
+        """Each sentence is one trial, however many seeds translated it."""
+        return np.array([sum(np.load(x.score / file) for x in side) for side in (ours, theirs)])
+
+    words, characters = pooled("statistics.npy"), pooled("chrf_statistics.npy")
+    scored, theirs_scored = words[..., 1] > 0  # by the length of the reference
+    if not np.array_equal(scored, theirs_scored):  # they were scored on different sentences
         return dict.fromkeys(COMPARISON)
-    found = compare(pooled[0][scored], pooled[1][scored], smoothing="none")
-    difference = mean(ours, "bleu_tok") - mean(theirs, "bleu_tok")
-    tests = found.better, found.worse, found.sign_test_p, found.bootstrap_p, LEVELS[found.mark]
-    return dict(zip(COMPARISON, (name, difference, *tests), strict=True))
+    bleu = compare(words[0, scored], words[1, scored], partial(bleu_of, smoothing="none"))
+    chrf = compare(characters[0, scored], characters[1, scored], chrf_of)
+    values = (
+        *(name, mean(ours, "bleu_tok") - mean(theirs, "bleu_tok"), bleu.better, bleu.worse),
+        *(bleu.sign_test_p, bleu.bootstrap_p, LEVELS[bleu.mark]),
+        mean(ours, "chrf") - mean(theirs, "chrf"),
+        *(chrf.sign_test_p, chrf.bootstrap_p, LEVELS[chrf.mark]),
+    )
+    return dict(zip(COMPARISON, values, strict=True))
 
 
 def _differences(system: System) -> list[str]:

@@ -35,6 +35,7 @@ class Score(Stage):
 
     rule = Rule("score", local=True)
     figures, statistics = Output("score.json"), Output("statistics.npy")
+    chrf_statistics = Output("chrf_statistics.npy")
 
     made_by: Path | TokeniserSpec  # a model folder, or the tokenising of a system that has none
     language: str
@@ -66,17 +67,23 @@ class Score(Stage):
         tokens = read(map(bare_tokens, read_lines(self.hypothesis_tokens)))
         wanted = list(zip(*map(json.loads, read_lines(self.references)), strict=True))
         wanted_tokens = [read(bare_tokens(tokenise(x)) for x in lines) for lines in wanted]
-        found = scores.bleu_statistics(scores.token_bleu(language), tokens, *wanted_tokens)
-        # It has a row for every sentence, scored or not, so that any two systems pair row by row.
-        statistics = np.zeros((total, found.shape[1]), found.dtype)
-        statistics[chosen] = found
-        with replacing(self.statistics) as scratch:
-            np.save(scratch, statistics)
+        references, lowercase = list(map(read, wanted)), settings.lowercase
+        columns = (scores.as_scored(x, lowercase, language) for x in (text, *references))
+        for path, found in {
+            self.statistics: scores.bleu_statistics(
+                scores.token_bleu(language), tokens, *wanted_tokens
+            ),
+            self.chrf_statistics: scores.chrf_statistics(*columns),
+        }.items():
+            # Every sentence has a row, scored or not, so that any two systems pair row by row.
+            statistics = np.zeros((total, found.shape[1]), found.dtype)
+            statistics[chosen] = found
+            with replacing(path) as scratch:
+                np.save(scratch, statistics)
         result: dict[str, Any] = {"sentences": len(text), "parameters": parameters}
         (result["precision"],) = read_lines(self.precision)
         if text:
             result["bleu_tok"] = scores.multi_bleu(tokens, *wanted_tokens, language=language)
-            references, lowercase = map(read, wanted), settings.lowercase
             result |= scores.standard_scores(
                 text, *references, lowercase=lowercase, language=language
             )
