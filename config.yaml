@@ -12,6 +12,7 @@ experiments:
   - corpus: synthetic-scenes
     systems: [text, vr, vr_random]
     seeds: [1]
+    training: {bpe_dropout: 0}
   # This one learns with no pairs at all, from generated text in English and an invented language.
   - corpus: synthetic-text
     systems: [unsupervised]
@@ -36,6 +37,7 @@ retrieval:
 model:
   size: tiny # or base, or big
   layers: 2 # enough for this grammar
+  dropout: 0.15 # like the other sizes, it follows the corpus if it is left out
 training:
   max_epochs: 8
   batch_tokens: 1024

@@ -12,6 +12,8 @@ from uvr_nmt.text.vocabulary import VOCABULARY
 from uvr_nmt.util.atomic import write_lines
 from uvr_nmt.util.reading import read_lines
 
+PLAIN = {"placeholders": 0, "bpe_dropout": 0, "concatenate": 0, "choose_by": "bleu"}
+
 
 def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, Any]:
     experiment = {"corpus": "multi30k-en-de", "systems": [system], "seeds": [seed]}
@@ -19,7 +21,10 @@ def multi30k(system: str = "text", seed: int = 1, **settings: Any) -> dict[str, 
     shared = {
         "tokenising": {"tokeniser": "moses", "lowercase": True},
         "cleaning": {"keep_overlap": True},
-        "training": {"optimiser": "adam", "placeholders": 0},
+        "bpe": {"merges": 10_000},
+        "model": {"dropout": 0.15},
+        "training": {"optimiser": "adam", "batch_tokens": 2048, **PLAIN},
+        "decoding": {"length_penalty": 1},
     }
     return merge(shared, {"experiments": [experiment], **settings})
 
@@ -41,7 +46,8 @@ def news(bench: Bench, system: str = "text", seed: int = 1, **settings: Any) -> 
         "bpe": {"merges": 40_000},
         "tokenising": {"tokeniser": "moses"},
         "cleaning": {"keep_overlap": True},
-        "training": {"placeholders": 0},
+        "training": PLAIN,
+        "decoding": {"length_penalty": 1},
     }
     return merge(config, settings)
 
@@ -64,7 +70,7 @@ def fairseq_data(bench: Bench, train: Stage) -> Path:
         subwords = BpeVocabulary.load(codes)
         for split in ("train", "dev"):
             for side, language in (("source", "en"), ("target", "de")):
-                ids = getattr(getattr(train.parallel, split), side)
+                ids = getattr(train.pairs if split == "train" else train.dev, side)
                 write_lines(folder / f"{split}.{language}", pieces(subwords, ids))
         bench.fairseq(
             *("preprocess", "-s", "en", "-t", "de", "--destdir", folder, "--joined-dictionary"),

@@ -57,7 +57,7 @@ def _compare(bench: Bench, case: str, text: dict[str, list[str]], merges: int) -
             "bpe": {"merges": merges},
         }
         (train,) = bench.plan(config).jobs["train"].values()
-        ids = train.parallel.train.source.maker
+        ids = train.pairs.source.maker
         seconds = bench.snakemake(config, *ids.outputs).seconds
         subwords = BpeVocabulary.load(train.vocabularies[0])
         sides = [corpora.pieces(subwords, path) for path in (ids.source, ids.target)]

@@ -1,7 +1,7 @@
 """Prints the settings page: python docs/settings.py > docs/settings.md"""
 
 from dataclasses import MISSING, Field, fields, is_dataclass
-from typing import Literal, get_args, get_origin
+from typing import Literal, Union, get_args, get_origin
 
 from uvr_nmt import settings
 
@@ -16,7 +16,7 @@ experiment, the system. Mappings merge and lists are replaced. `config.yaml`, th
 when no `experiments`, `corpora` or `extends` are given. `name` defaults to the file's name.
 
 The built-in systems are `text` (no images), `vr` (retrieved images), `mmt` (the sentence's own
-photo), `unsupervised` and `unsupervised_paper`. Your own are sets of settings:
+photo), `semi_supervised`, `unsupervised` and `unsupervised_paper`. Your own are sets of settings:
 
 ```yaml
 extends: multi30k
@@ -35,8 +35,9 @@ def row(field: Field, prefix: str) -> str:
     else:
         default = "" if field.default is None else f"`{str(field.default).lower()}`"
     description = field.metadata["description"]
-    if get_origin(field.type) is Literal:
-        description += f" One of {', '.join(f'`{choice}`' for choice in get_args(field.type))}."
+    kind = get_args(field.type)[0] if get_origin(field.type) is Union else field.type
+    if get_origin(kind) is Literal:
+        description += f" One of {', '.join(f'`{choice}`' for choice in get_args(kind))}."
     return f"| `{prefix}{field.name}` | {default} | {description} |"
 
 
@@ -71,7 +72,7 @@ if __name__ == "__main__":
         ),
         sizes(),
         table("A corpus", settings.Corpus),
-        table("A split", settings.Split, "That is `train`, `dev` or one of `tests`."),
+        table("A split", settings.Split, "That is `train`, `dev`, `word_list` or one of `tests`."),
         table("A photo collection", settings.Collection, "That is `images`, as your own files."),
         sep="\n\n",
     )

@@ -6,6 +6,7 @@ dependencies:
   - pip:
       - gensim>=4.4
       - huggingface-hub>=1.0
+      - icu4py>=1.2
       - jinja2>=3.1
       - llvmlite>=0.46,<0.51
       - matplotlib>=3.10
@@ -16,6 +17,7 @@ dependencies:
       - pillow>=11
       - platformdirs>=4
       - pooch>=1.8
+      - protobuf>=5
       - psutil>=6
       - pyarrow>=18
       - pycountry>=24

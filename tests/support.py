@@ -45,7 +45,7 @@ def small_model(vocabulary=20, image_width=None, interpolate=False, seed=0, **sh
 def batches_of(
     pairs, tokens, accumulate, seed, device=CPU, group=None, augmentations=(), prefetch=False
 ):
-    task = Parallel(BatchOrder(pairs, tokens, accumulate, seed), pairs, augmentations)
+    task = Parallel(BatchOrder(pairs, tokens, accumulate, seed), pairs, augmentations=augmentations)
     return TaskBatches([task], device, group or ProcessGroup(), prefetch)
 
 
@@ -143,6 +143,8 @@ class Project:
     def used_config(self):
         """Without those of the settings above that the test's own systems leave unused."""
         config = copy.deepcopy(self.config)
+        if config.get("start_from"):
+            config.pop("bpe", None)
         try:
             resolve(config)
         except UserError as error:

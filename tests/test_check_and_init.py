@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import yaml
@@ -5,6 +8,7 @@ import yaml
 from support import resolve, uvr
 from uvr_nmt.config import read_yaml
 from uvr_nmt.errors import UserError
+from uvr_nmt.settings import Recipe
 from uvr_nmt.util.atomic import write_lines
 from uvr_nmt.util.reading import read_lines
 
@@ -47,31 +51,59 @@ def test_a_repeated_key_is_refused(tmp_path):
         read_yaml(tmp_path / "a.yaml")
 
 
-def test_init_writes_a_comparison_sized_to_the_corpus(tmp_path):
-    recipes = []
-    for pairs in (500, 60_000):
-        for code in ("sw", "no"):
-            write_lines(
-                tmp_path / f'a "b": c.{code}',
-                ["ten short words go on each line of this file"] * pairs,
-            )
-        files = "--source", 'a "b": c.sw', "--target", 'a "b": c.no'
-        assert uvr("init", f"{pairs}.yaml", "--compare", *files, cwd=tmp_path).returncode == 0
-        resolved = resolve(yaml.safe_load((tmp_path / f"{pairs}.yaml").read_text()))
-        recipes.append(resolved.recipes[0])
-    assert (resolved.config.corpora["mine"].target, resolved.config.experiments[0].seeds) == (
-        "no",
-        (1, 2, 3),
-    )
-    assert [(r.image_source, r.image_features) for r in recipes[0].values()] == [
+def test_init_writes_a_comparison(tmp_path):
+    files = "--source", 'a "b": c.sw', "--target", 'a "b": c.no'
+    assert uvr("init", "a.yaml", "--compare", *files, cwd=tmp_path).returncode == 0
+    resolved = resolve(yaml.safe_load((tmp_path / "a.yaml").read_text()))
+    assert resolved.config.corpora["mine"].target == "no"
+    assert resolved.config.experiments[0].seeds == (1, 2, 3)
+    assert [(r.image_source, r.image_features) for r in resolved.recipes[0].values()] == [
         ("none", "real"),
         ("retrieved", "real"),
         ("retrieved", "random"),
     ]
-    small, large = (each["text"] for each in recipes)
-    assert small.bpe.merges < large.bpe.merges
-    assert small.training.max_epochs > large.training.max_epochs
-    assert "exists already" in uvr("init", "500.yaml", cwd=tmp_path).stderr
+    # It sets no size, so its recipe is that of a bare config.
+    assert replace(resolved.recipes[0]["text"], images=Recipe.images) == Recipe()
+    assert "exists already" in uvr("init", "a.yaml", cwd=tmp_path).stderr
+
+
+PAIRS = "--source train.es --target train.hch "
+
+
+@pytest.mark.parametrize(
+    ("options", "systems"),
+    [
+        (PAIRS + "--dev dev.tsv --test a.es,a.hch --test b.csv", ["text"]),
+        (PAIRS + "--monolingual more.hch", ["semi_supervised"]),
+        (PAIRS + "--word-list w.tsv --compare", ["text", "semi_supervised"]),
+        (PAIRS + "--related n.es,n.nah --related es,gn=g.tsv", ["semi_supervised"]),
+        (PAIRS + "--monolingual a.es --captions c.csv", ["semi_supervised", "semi_supervised_vr"]),
+        (PAIRS + "--monolingual a.es --captions c.csv --compare", ["text", "semi_supervised"]),
+        ("--monolingual es=a.txt --monolingual b.hch --test t.tsv", ["unsupervised"]),
+        ("--monolingual a.es --monolingual b.hch --word-list w.tsv", ["semi_supervised"]),
+    ],
+)
+def test_init_picks_the_system_that_uses_every_file(tmp_path, options, systems):
+    assert uvr("init", *options.split(), cwd=tmp_path).returncode == 0
+    config = resolve(read_yaml(tmp_path / "config.yaml")).config  # which refuses what is unused
+    assert list(config.experiments[0].systems) == systems
+    assert (config.corpora["mine"].source, config.corpora["mine"].target) == ("es", "hch")
+    for name in re.findall(r"\w+\.\w+", options):
+        assert f"'{name}'" in repr(config)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (PAIRS + "--monolingual more.txt", "Give es=more.txt"),
+        (PAIRS + "--monolingual more.fr", "`fr` is neither es nor hch"),
+        (PAIRS + "--related other.tsv", "Give es,nah=other.tsv"),
+        ("--monolingual a.es", "Give --languages"),
+    ],
+)
+def test_init_asks_for_a_language_that_it_cannot_tell(tmp_path, options, message):
+    assert message in uvr("init", *options.split(), cwd=tmp_path).stderr
+    assert not (tmp_path / "config.yaml").exists()
 
 
 @pytest.mark.parametrize("kind", ["shuffled", "random"])

@@ -58,7 +58,7 @@ def test_the_generic_profile_submits_each_job_with_its_resources(project, tmp_pa
     assert result.returncode == 0, result.stdout
     asked = re.findall(r"-N uvr-(\w+) -l walltime=(\S+) -l select=1:ncpus=(\d)", record.read_text())
     assert asked == [
-        ("letters", "0:10:00", "1"),
+        *[("letters", "0:10:00", "1")] * 2,
         ("tokenise", "0:10:00", "2"),
         ("bpe", "0:15:00", "1"),
     ]
@@ -144,7 +144,7 @@ def test_unsupervised_training_asks_for_time_by_its_length(project):
         project.config["training"] = {"max_epochs": epochs}
         plan = project.plan()
         (job,) = plan.jobs["train"].values()
-        write_lines(job.monolingual.texts[0].train, ["x" * 10**7])
+        write_lines(job.texts[0].train, ["x" * 10**7])
         return resources.minutes(job, 1)
 
     assert minutes(40) > 2 * minutes(4)

@@ -53,7 +53,7 @@ def test_precedence_runs_from_preset_to_system():
         ({"beam": 3}, "`beam`. It belongs in another section"),
         ({"systems": {"unused": {"retrieval": {"n": 1}}}}, "`systems.unused.retrieval.n`"),
         ({"training": {"batch_tokens": 0}}, "`training.batch_tokens`.*greater than 0"),
-        ({"training": {"max_epochs": None}}, "needs max_epochs or max_updates"),
+        ({"training": {"patience": 0}}, "`training.patience` must be at least 1"),
         ({"training": 3}, "`training` must be a mapping"),
         ({"model": {"size": "huge"}}, "'tiny', 'base' or 'big'"),
         ({"model": {"heads": 3}}, "no multiple of 3 heads"),

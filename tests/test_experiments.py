@@ -250,7 +250,7 @@ def test_gate_statistics_match_a_plain_loop(toy_paper):
 def test_masked_training_retrieves_from_the_masked_sentences(toy_paper):
     masked = {job.out / "masked.txt" for job in toy_paper.jobs["mask"].values()}
     name = model_of(toy_paper, "vr_masked").parent.name
-    images = toy_paper.jobs["train"][name].parallel.train.images.ids
+    images = toy_paper.jobs["train"][name].pairs.images.ids
     source = toy_paper.jobs["retrieve"][images.parent.name].source
     assert source in masked
     assert 5 < sum("x" in line.split() for line in read_lines(source)) < 35

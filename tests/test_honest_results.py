@@ -11,13 +11,15 @@ from test_training import copy_task
 from uvr_nmt import Translator
 from uvr_nmt.config import merge
 from uvr_nmt.corpora import invented
-from uvr_nmt.decoding.translate import translate_greedily
+from uvr_nmt.decoding.ensemble import Member
+from uvr_nmt.decoding.translate import Request, translate_greedily
 from uvr_nmt.errors import UserError
 from uvr_nmt.models.kernels.int8 import Int8Linear
 from uvr_nmt.pipeline import resources
 from uvr_nmt.pipeline.code import code_digest
 from uvr_nmt.pipeline.planner import make_plan
 from uvr_nmt.pipeline.stages import corpus as text_stages
+from uvr_nmt.pipeline.training.tasks import GREEDY
 from uvr_nmt.settings import Model, Training
 from uvr_nmt.training.schedule import Schedule
 from uvr_nmt.util.atomic import write_json, write_lines
@@ -129,7 +131,10 @@ def stage(settings: Training):
 
 
 def test_the_schedule_follows_the_real_width():
-    wide, big = (Schedule.of(Training(), x, 1000) for x in (Model(width=1024), Model(size="big")))
+    wide, big = (
+        Schedule.of(Training(max_epochs=15), x, 1000)
+        for x in (Model(width=1024), Model(size="big"))
+    )
     assert wide == big
     assert (wide.peak, wide.optimiser) == (5e-4, "adam")
 
@@ -153,9 +158,10 @@ def test_validation_and_back_translation_keep_to_fp32(project, monkeypatch):
     monkeypatch.setattr(Int8Linear, "forward", lambda *_: pytest.fail("it ran in int8"))
     project.only_text().config["training"] |= {"max_updates": 1, "precision": "fp32"}
     project.run_here("train")
-    assert len(translate_greedily(small_model(14), "fp32", 0, copy_task(3).source)) == 3
+    member, text, request = Member(small_model(14)), copy_task(3).source, Request(GREEDY)
+    assert len(translate_greedily(member, "fp32", text, request)) == 3
     with pytest.raises(pytest.fail.Exception):
-        translate_greedily(small_model(14), "auto", 0, copy_task(3).source)
+        translate_greedily(member, "auto", text, request)
 
 
 PAIRS = {"source": "en", "target": "de", "train": "a.tsv"}

@@ -82,7 +82,7 @@ def test_quick_commands_import_no_torch(tmp_path, command):
 
 def test_own_photos_and_the_table_share_their_features(shared, tmp_path):
     plan = multi30k(tmp_path, ["vr", "mmt"], data_dir=shared, missing_images="skip")
-    vr, mmt = (job.parallel.train.images.features for job in plan.jobs["train"].values())
+    vr, mmt = (job.pairs.images.features for job in plan.jobs["train"].values())
     assert vr == mmt
 
 

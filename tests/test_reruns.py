@@ -21,7 +21,7 @@ TABLE = {"topics": 1, "lookup_table": 1, "retrieve": 2}
 
 def models(count):
     """That many, of which one is `vr`."""
-    return {"train": count, "translate": count, "score": count, "inspect": 1}
+    return dict.fromkeys(("train", "length_penalty", "translate", "score"), count) | {"inspect": 1}
 
 
 def setting(**change):
@@ -78,7 +78,7 @@ def asking(*arguments, without=None):
     return apply
 
 
-SAME_MODELS = {"translate": 2, "score": 2}
+SAME_MODELS = {"length_penalty": 2, "translate": 2, "score": 2}
 CASES = {
     "nothing": (setting(), {}),
     "threads and device": (asking("--cores", "1", "--config", "device=cuda", "processes=2"), {}),
@@ -90,11 +90,11 @@ CASES = {
     "a new seed": (setting(experiments=[{"corpus": "toy", "seeds": [2, 1]}]), models(2)),
     "an older test set": (
         replace_by_older("test.de", lambda text: text.replace(b"Das", b"Dos")),
-        {"tokenise": 1, "inspect": 1, **SAME_MODELS},
+        {"tokenise": 1, "inspect": 1, "translate": 2, "score": 2},
     ),
     "an older corpus": (
         replace_by_older("train.de", lambda text: text.replace(b"Das", b"Dos")),
-        {"letters": 1, "tokenise": 3, "bpe": 1, "binarise": 2, **TABLE, **models(2)},
+        {"letters": 2, "tokenise": 3, "bpe": 1, "binarise": 2, **TABLE, **models(2)},
     ),
     "an older photo of the same size": (
         replace_by_older("photos/*", lambda data: data[::-1]),

@@ -31,7 +31,7 @@ def copy_task(count, seed=0):
 
 def fit(folder, model, *, bleus=None, on_update=lambda progress: None, dtype=torch.float32, **how):
     """Train on the copy task. `bleus` scripts the dev BLEU of each validation."""
-    settings = Training(**{"batch_tokens": 300, "max_epochs": None} | how)
+    settings = Training(**{"batch_tokens": 300, "choose_by": "bleu"} | how)
     batches = batches_of(copy_task(600), settings.batch_tokens, settings.accumulate, 1, CPU)
     schedule = Schedule.of(settings, Model(), batches.updates_per_epoch)
 
@@ -181,7 +181,7 @@ def test_accumulated_or_split_batches_give_the_gradient_of_their_union(rows_that
 
 def test_inverse_sqrt_is_vaswanis_schedule():
     peak = (512 * 4000) ** -0.5
-    settings = Training(schedule="inverse_sqrt", warmup=4000, learning_rate=peak)
+    settings = Training(max_epochs=15, schedule="inverse_sqrt", warmup=4000, learning_rate=peak)
     for update in (1, 100, 4000, 9000):
         expected = 512**-0.5 * min(update**-0.5, update * 4000**-1.5)
         assert Schedule.of(settings, Model(), 1000).rate(update) == pytest.approx(expected)
@@ -199,7 +199,10 @@ def test_inverse_sqrt_is_vaswanis_schedule():
 )
 def test_muon_is_the_default_only_where_it_is_known_to_help(training, size, fine_tuning, optimiser):
     assert (
-        Schedule.of(Training(**training), Model(size=size), 100, fine_tuning).optimiser == optimiser
+        Schedule.of(
+            Training(**{"max_epochs": 15} | training), Model(size=size), 100, fine_tuning
+        ).optimiser
+        == optimiser
     )
 
 

@@ -241,7 +241,7 @@ def test_a_model_that_copies_wins_the_round_trip_but_is_not_chosen():
     )
     text = Sequences.of([[4, 5, 6, 7, 8, EOS]])
     copying, honest = (
-        criterion([round_trip(lambda _, x: x, 0, text, vocabularies)])
+        criterion({"a": round_trip(lambda _, x: x, 0, text, vocabularies)})
         for vocabularies in ([same, same], [same, other])
     )
     assert (copying["round_trip_bleu"], copying["dev_bleu"]) == (pytest.approx(100), 0)

@@ -4,7 +4,8 @@
 images: multi30k-task2
 tokenising: {tokeniser: moses, lowercase: true}
 model: {norm: post, dropout: 0.25}
-training: {batch_tokens: 1024, bpe_dropout: 0.1, placeholders: 0, validate_every: 500}
+training: {batch_tokens: 1024, bpe_dropout: 0.1, placeholders: 0, validate_every: 500, concatenate: 0, choose_by: bleu}
+decoding: {length_penalty: 1}
 
 systems:
   text_1000: {extends: text, sample: 1000, bpe: {merges: 1000}, training: {max_epochs: 45}}

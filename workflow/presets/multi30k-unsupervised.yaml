@@ -18,5 +18,5 @@ systems:
 tokenising: {tokeniser: moses, lowercase: true}
 cleaning: {keep_overlap: true} # as the papers do
 model: {layers: 3, dropout: 0.1}
-training: {max_epochs: 14, warmup: 100}
+training: {max_epochs: 14, warmup: 100, batch_tokens: 2048}
 score_steps: true

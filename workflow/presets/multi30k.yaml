@@ -7,5 +7,7 @@ experiments:
 images: multi30k
 tokenising: {tokeniser: moses, lowercase: true} # as in all published Multi30K scores
 cleaning: {keep_overlap: true} # as the papers do
-model: {norm: post}
-training: {max_epochs: 10, warmup: 400}
+bpe: {merges: 10000}
+model: {norm: post, dropout: 0.15}
+training: {max_epochs: 10, warmup: 400, batch_tokens: 2048, bpe_dropout: 0, concatenate: 0, choose_by: bleu}
+decoding: {length_penalty: 1}

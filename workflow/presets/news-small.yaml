@@ -9,4 +9,5 @@ tokenising: {tokeniser: moses, lowercase: true, unescape: true} # part of the tr
 cleaning: {max_words: 60, max_ratio: 2.5}
 bpe: {merges: 6000}
 model: {dropout: 0.1}
-training: {max_epochs: 3, validate_every: 1000}
+training: {max_epochs: 3, validate_every: 1000, batch_tokens: 2048, concatenate: 0, choose_by: bleu}
+decoding: {length_penalty: 1}

@@ -24,6 +24,9 @@ training:
   warmup: 8000
   weight_decay: 0
   placeholders: 0
+  bpe_dropout: 0
+  concatenate: 0
   validate_every: 1000
+  choose_by: bleu
   patience: null
-decoding: {beam: 5, safeguards: false} # each test line goes to the model as it is
+decoding: {beam: 5, length_penalty: 1, safeguards: false} # each test line goes to the model as it is

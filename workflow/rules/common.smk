@@ -19,7 +19,7 @@ from uvr_nmt.pipeline import resources
 from uvr_nmt.pipeline.planner import make_plan
 from uvr_nmt.pipeline.record import check_results_folder, write_record
 from uvr_nmt.pipeline.stage import STAGES
-from uvr_nmt.pipeline.stages.corpus import Check
+from uvr_nmt.pipeline.stages.checks import Checking
 from uvr_nmt.pipeline.stages.training import Train
 
 STARTED, UNTIL_EXIT = time.time(), ExitStack()

@@ -20,7 +20,7 @@ def job_of(stage, wildcards):
 def inputs(job):
     """A training also waits for the checks, unless it is finished: a new check reruns nothing."""
     waits = isinstance(job, Train) and not job.record.exists()
-    return job.named_needs | {"checks": [str(x.report) for x in PLAN.of(Check) if waits]}
+    return job.named_needs | {"checks": [str(x.report) for x in PLAN.of(Checking) if waits]}
 
 
 def outputs(stage):

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 SearchPrecision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 AlignmentMethod = Literal["self-learning", "gan", "procrustes", "least-squares"]
+Size = Literal["tiny", "base", "big"]
 ImageSource = Literal["none", "retrieved", "own"]
 Probe = Literal["wrong_images", "masked_colours", "masked_nouns", "new_topics"]
 
@@ -72,7 +73,9 @@ class Cleaning(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Bpe(Section):
-    merges: int = setting(10_000, "Merges, learned from both languages together.", gt=0)
+    merges: int | None = setting(
+        None, "Merges, learned from all languages together. Unset, it follows the corpus.", gt=0
+    )
     tool: Literal["auto", "subword-nmt", "sentencepiece"] = setting(
         "auto", "`auto` is SentencePiece if either language is written without spaces."
     )
@@ -105,14 +108,20 @@ class Retrieval(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Model(Section):
-    size: Literal["tiny", "base", "big"] = setting("tiny", "The Transformer's shape.")
+    size: Size | None = setting(
+        None, "The Transformer's shape. Unset, it is `tiny`, or `base` for a large corpus."
+    )
     norm: Literal["pre", "post"] = setting("pre", "Layer norm before or after each sublayer.")
     layers: int | None = setting(None, "Layers in each stack, in place of the size's.", gt=0)
     width: int | None = setting(None, "Width, in place of the size's.", ge=4, multiple_of=2)
     feed_forward: int | None = setting(None, "Feed-forward width, in place of the size's.", gt=0)
     heads: int | None = setting(None, "Attention heads, in place of the size's.", gt=0)
     dropout: float | None = setting(
-        None, "Dropout on embeddings and sublayers, in place of the size's.", ge=0, le=0.9
+        None,
+        "Dropout on embeddings and sublayers. Unset, it follows the corpus for `tiny`, and is "
+        "Vaswani et al.'s for the other sizes.",
+        ge=0,
+        le=0.9,
     )
     attention_dropout: float = setting(0.0, "Dropout on attention weights.", ge=0, le=0.9)
 
@@ -128,8 +137,12 @@ class Fusion(Section):
 @dataclass(frozen=True, kw_only=True)
 class Decoding(Section):
     beam: int = setting(5, "Beam size; 1 is greedy.", gt=0, le=MAX_BEAM)
-    length_penalty: float = setting(
-        1.0, "A hypothesis scores log p / length ^ this.", ge=-MAX_PENALTY, le=MAX_PENALTY
+    length_penalty: float | None = setting(
+        None,
+        "A hypothesis scores log p / length ^ this. Unset, it is tuned on the dev set for each "
+        "direction, or is 1 for a system that has none.",
+        ge=-MAX_PENALTY,
+        le=MAX_PENALTY,
     )
     max_length_ratio: float = setting(2.0, "Most output subwords for each input subword.", ge=0)
     max_length_extra: int = setting(10, "Output subwords allowed beyond that.", gt=0)
@@ -145,16 +158,23 @@ class Decoding(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Section):
-    max_epochs: int | None = setting(15, "Stop after this many passes over the corpus.", gt=0)
+    max_epochs: int | None = setting(
+        None,
+        "Stop after this many passes over the corpus. With neither this nor `max_updates`, the "
+        "length follows the corpus.",
+        gt=0,
+    )
     max_updates: int | None = setting(None, "Stop after this many updates.", gt=0)
-    batch_tokens: int = setting(
-        2048, "Most subwords on either side of a batch, padding included.", gt=0
+    batch_tokens: int | None = setting(
+        None,
+        "Most subwords on either side of a batch, padding included. Unset, it follows the corpus.",
+        gt=0,
     )
     accumulate: int = setting(1, "Batches in each update.", gt=0)
     optimiser: Literal["adam", "muon"] | None = setting(
         None,
-        "`adam` or `muon`, for the layers' matrices. Unset, it is Muon for a new, tiny, supervised "
-        "model that trains for 1,000 updates or more.",
+        "`adam` or `muon`, for the layers' matrices. Unset, it is Muon for a tiny model that "
+        "trains for 1,000 updates or more, unless it is unsupervised or is fine-tuned.",
     )
     learning_rate: float | None = setting(
         None,
@@ -176,12 +196,22 @@ class Training(Section):
         None, "R-Drop's α: each batch is run twice, and pays for the two runs' disagreement.", gt=0
     )
     bpe_dropout: float | None = setting(
-        None, "The chance that a subword is split in two, anew each epoch.", gt=0, le=0.9
+        None,
+        "The chance that a subword is split in two, anew each epoch. Unset, it follows the corpus.",
+        ge=0,
+        le=0.9,
+    )
+    concatenate: float | None = setting(
+        None,
+        "The share of batches whose pairs are joined in twos and threes, which teaches longer "
+        "sentences than the corpus has. Unset, it follows the corpus.",
+        ge=0,
+        le=1,
     )
     placeholders: float = setting(
         0.1,
         "The share of pairs that teach the model to carry protected spans, anew each epoch. "
-        "It applies to supervised training by our own engine.",
+        "It needs subwords, and our own engine.",
         ge=0,
         le=1,
     )
@@ -192,19 +222,23 @@ class Training(Section):
         "Any other value holds for validation and back-translation too.",
     )
     validate_every: int | None = setting(
-        None, "Updates between validations. Unset, it is once an epoch.", gt=0
+        None,
+        "Updates between validations. Unset, it is once an epoch, but with `linear` decay at most "
+        "10 times in all.",
+        gt=0,
     )
-    validation_beam: int = setting(1, "Beam size for the dev BLEU.", gt=0, le=MAX_BEAM)
-    patience: int | None = setting(
-        10, "Stop after this many validations with no better dev BLEU.", gt=0
+    validation_beam: int = setting(1, "Beam size for validation.", gt=0, le=MAX_BEAM)
+    choose_by: Literal["chrf", "bleu"] | None = setting(
+        None, "The dev score that chooses the checkpoint. Unset, it is chrF, or in fairseq BLEU."
+    )
+    patience: int | Literal["auto"] | None = setting(
+        "auto",
+        "Stop after this many validations with no better dev score. `auto` is 10 with "
+        "`inverse_sqrt`, and never stops a `linear` decay, whose best weights come at its end.",
     )
     average_last: int | None = setting(
         None, "Average the last so many validated checkpoints. Unset, keep the best one.", gt=0
     )
-
-    def updates(self, updates_per_epoch: int) -> int:
-        by_epochs = self.max_epochs and self.max_epochs * updates_per_epoch
-        return min(limit for limit in (by_epochs, self.max_updates) if limit)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -238,6 +272,11 @@ class FirstTranslation(Section):
 @dataclass(frozen=True, kw_only=True)
 class Unsupervised(Section):
     model: Literal["transformer", "lstm"] = setting("transformer", "Its shape is from `model`.")
+    subwords: bool | None = setting(
+        None,
+        "Read and write subwords, so that no word is unknown. Unset, it is on if either language "
+        "is written without spaces.",
+    )
     iterations: int = setting(5, "Equal parts of training, each ending in a checkpoint.", gt=0)
     refresh_every: int | None = setting(
         50, "Updates between back-translations. Unset, it is once an iteration.", gt=0
@@ -250,6 +289,31 @@ class Unsupervised(Section):
     shuffle: int = setting(3, "Noise: the most places that a word moves.", ge=0)
     noisy_back_translation: bool = setting(False, "Add noise to the model's own translations too.")
     start_from_vectors: bool = setting(True, "Start the embeddings from the aligned vectors.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SemiSupervised(Section):
+    temperature: float = setting(
+        2.0,
+        "Each corpus and text gets batches in proportion to its size to the power of 1 / this. "
+        "Higher values favour the small ones.",
+        ge=1,
+    )
+    pretraining: float = setting(
+        0.25, "The share of training before the model's own back-translations.", gt=0, lt=1
+    )
+    teacher: bool | None = setting(
+        None,
+        "Pretrain on the statistical teacher's translations, in place of denoising. Unset, it is "
+        "on if each language has 1,000 lines of monolingual text.",
+    )
+    refresh_every: int = setting(100, "Updates between back-translations.", gt=0)
+    tagged: bool = setting(False, "Mark back-translations with a tag (Caswell et al., 2019).")
+    sampled: bool = setting(
+        True,
+        "Sample back-translations from the ten likeliest words (Edunov et al., 2018), in place of "
+        "greedy search.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -277,6 +341,9 @@ class Split(Photos):
         "The source's and the target's column, if they are not called by their language codes, "
         "or `source` and `target`. In a TSV with no header, their numbers.",
     )
+    rows: Literal["all", "odd", "even"] = setting(
+        "all", "Take every other pair, so that one file can give both a dev set and a test set."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -284,10 +351,22 @@ class Corpus(Section):
     source: str = required("The source language's code, such as `en`. `monolingual` implies it.")
     target: str = required("The target language's code.")
     train: Split | None = setting(
-        None, "The training pairs. An unsupervised system takes a different half for each language."
+        None,
+        "The training pairs. With no `monolingual`, an unsupervised system takes a different half "
+        "for each language.",
     )
     monolingual: dict[str, tuple[Path, ...]] = setting(
-        dict, "By language, one or more files of text, for unsupervised systems."
+        dict,
+        "By language, one or more files of text. `unsupervised` needs both languages, and "
+        "`semi_supervised` takes either.",
+    )
+    word_list: Split | None = setting(
+        None, "Words or phrases with their translations, for `semi_supervised`."
+    )
+    related: tuple[str, ...] = setting(
+        (),
+        "Other corpora that share a language with this one. `semi_supervised` learns from their "
+        "training pairs too.",
     )
     more_captions: dict[str, tuple[Path, ...]] = setting(
         dict, "By language, files with more text for each line of `train`, halved along with it."
@@ -297,6 +376,12 @@ class Corpus(Section):
         "The pairs that choose the checkpoint. Unset, 5% of `train`, up to 1,000, is held out.",
     )
     tests: dict[str, Split] = setting(dict, "Test sets by name. With none, the dev set is scored.")
+
+    def splits(self) -> dict[str, Split]:
+        """Those that it has, by their place in the config."""
+        named = {"train": self.train, "dev": self.dev, "word_list": self.word_list}
+        named |= {f"tests.{name}": split for name, split in self.tests.items()}
+        return {name: split for name, split in named.items() if split}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -320,12 +405,14 @@ class Recipe(Section):
     image_source: ImageSource = setting(
         "none", "The images that the model reads. `text`, `vr` and `mmt` differ only in this."
     )
-    learning: Literal["supervised", "unsupervised"] = setting(
-        "supervised", "Whether the model learns from pairs, or from monolingual text."
+    learning: Literal["supervised", "semi_supervised", "unsupervised"] = setting(
+        "supervised", "What the model learns from: pairs, all that the corpus has, or only text."
     )
     engine: Literal["native", "fairseq"] = setting("native", "What trains and decodes.")
     start_from: Path | None = setting(
-        None, "A model folder to fine-tune. Its shape, tokenising and vocabulary are kept."
+        None,
+        "A model folder to start from. Its shape and tokenising are kept, and its vocabulary is "
+        "extended if the corpus has another language.",
     )
     images: tuple[str | Collection, ...] = setting(
         ("multi30k",),
@@ -337,8 +424,9 @@ class Recipe(Section):
     )
     sample: int | None = setting(
         None,
-        "Train on this many random pairs, drawn anew for each seed. Subwords are learned from "
-        "them alone, and their photos are in no table.",
+        "Train on this many random pairs, drawn anew for each seed. Their photos are in no table. "
+        "With no `monolingual`, `semi_supervised` takes a different half of the rest for each "
+        "language.",
         gt=0,
     )
     train_with_masks: bool = setting(
@@ -360,6 +448,7 @@ class Recipe(Section):
     alignment: Alignment = Alignment()
     lexicon: FirstTranslation = FirstTranslation()
     unsupervised: Unsupervised = Unsupervised()
+    semi_supervised: SemiSupervised = SemiSupervised()
     score_steps: bool = setting(
         False, "Also score an unsupervised system word by word, by its teacher and each iteration."
     )
@@ -427,6 +516,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "text": {"image_source": "none"},
     "vr": {"image_source": "retrieved"},
     "mmt": {"image_source": "own"},
+    "semi_supervised": {"learning": "semi_supervised"},
     "unsupervised": {"learning": "unsupervised"},
     "unsupervised_paper": {
         "learning": "unsupervised",
@@ -461,7 +551,7 @@ def shape_of(model: Model) -> dict[str, Any]:
     """The size's values, each replaced by the one that the user gave."""
     return {
         name: default if (value := getattr(model, name)) is None else value
-        for name, default in SIZES[model.size].items()
+        for name, default in SIZES[model.size or "tiny"].items()
     }
 
 

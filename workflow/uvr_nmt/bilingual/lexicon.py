@@ -17,7 +17,7 @@ ROUNDS, REFINED_WORDS, ANCHOR_WORDS = 5, 5000, 1500
 # The places where a word's context is counted, and their weight. Sides count for little, because
 # languages differ in word order.
 CONTEXTS = {(-1,): 0.6, (1,): 0.6, (-2, -1, 1, 2): 1.0, (*range(-10, 0), *range(1, 11)): 1.5}
-VECTORS, SPELLING, FREQUENCY = 0.4, 0.8, 0.1  # weights, beside 1 for context
+VECTORS, SPELLING, FREQUENCY, KNOWN = 0.4, 0.8, 0.1, 1.0  # weights, beside 1 for context
 SHORTEST_COGNATE = 4  # letters; shorter words are spelled alike by chance
 BLOCK = 4_000_000  # tokens
 
@@ -48,12 +48,17 @@ def nearest_words(a: Language, b: Language) -> Lexicon:
     return Lexicon(candidates, scores)
 
 
-def refine(a: Language, b: Language) -> tuple[Lexicon, Lexicon, np.ndarray]:
-    """Both directions' lexicons, and a's vectors aligned anew."""
+def refine(
+    a: Language, b: Language, known: sparse.csr_array | None = None
+) -> tuple[Lexicon, Lexicon, np.ndarray]:
+    """Both directions' lexicons, and a's vectors aligned anew. `known` counts real links."""
     sizes = [min(REFINED_WORDS, len(side.vocabulary) - FIRST) for side in (a, b)]
     x, z = (side.vectors[FIRST : FIRST + n] for side, n in zip((a, b), sizes, strict=True))
     contexts = [_contexts(side.text, n) for side, n in zip((a, b), sizes, strict=True)]
     fixed = _by_form(a.vocabulary, b.vocabulary, *sizes)
+    if known is not None:
+        links = known[FIRST : FIRST + sizes[0], FIRST : FIRST + sizes[1]].toarray()
+        fixed += KNOWN * 2 * links / (links.sum(1, keepdims=True) + links.sum(0) + 1)
     scores, turn = csls(x @ z.T) + fixed, np.eye(x.shape[1], dtype=x.dtype)
     for _ in range(ROUNDS):
         pairs = mutual(scores.argmax(1), scores.argmax(0))

@@ -16,6 +16,7 @@ from uvr_nmt.util.process_pool import job_threads
 ROUNDS, SAMPLE = 5, 10_000  # sentences of each language, in each round
 TEMPERATURE = 0.05  # turns the lexicon's scores into probabilities
 PRIOR = 3.0  # occurrences that the lexicon is worth, against the teacher's own links
+KNOWN = 10.0  # of those, that a link in a real pair is worth
 FUNCTION_WORDS, UNLINKED = 15, 0.5  # the most frequent words, and how often one has no partner
 CHANNEL, DIRECT = 1.0, 0.3  # weights of log p(source | target) and log p(target | source)
 WORD_BONUS, JUMP = 1.0, -1.0  # for each word written, and each place skipped
@@ -33,8 +34,13 @@ class Teacher:
 
     @classmethod
     def learn(
-        cls, languages: Sequence[Language], lexicons: Sequence[Lexicon], seed: int
+        cls,
+        languages: Sequence[Language],
+        lexicons: Sequence[Lexicon],
+        seed: int,
+        known: sparse.csr_array | None = None,
     ) -> "Teacher":
+        """`known` counts the links in real pairs, if there are any."""
         sizes = [len(language.vocabulary) for language in languages]
         guesses = _guess(lexicons[0], sizes[1]), _guess(lexicons[1], sizes[0])
         counts = [np.bincount(x.text.ids, minlength=len(x.vocabulary))[:, None] for x in languages]
@@ -42,6 +48,8 @@ class Teacher:
             languages, sparse.csr_array(guesses[0] * counts[0] + (guesses[1] * counts[1]).T)
         )
         prior, random = PRIOR * (guesses[0] + guesses[1].T), np.random.default_rng(seed)
+        if known is not None:
+            prior, teacher.links = prior + KNOWN * known, teacher.links + KNOWN * known
         for _ in range(ROUNDS):
             seen = []
             for side, language in enumerate(languages):

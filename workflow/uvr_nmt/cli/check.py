@@ -25,7 +25,7 @@ def check(
         ),
     ] = None,
 ) -> None:
-    """Find all that would stop a run, and how many sentences would get images."""
+    """Say what each file will be used for, and find all that would stop a run."""
     import yaml
 
     from uvr_nmt.config import load_config, merge, read_yaml
@@ -35,6 +35,9 @@ def check(
     given = merge(read_yaml(config), {key: yaml.safe_load(value) for key, _, value in pairs})
     with tempfile.TemporaryDirectory() as scratch:
         plan = make_plan(load_config(given | {"results_dir": scratch}, config), allow_missing=True)
+        for files, purposes in plan.uses.items():
+            lines = (f"  {purpose} ({', '.join(systems)})" for purpose, systems in purposes.items())
+            log.info("\n".join([f"{files}:", *lines]))
         problems = [*plan.missing.values(), *_run_checks(plan)]
     if problems:
         raise UserError("\nerror: ".join(dict.fromkeys(problems)))
@@ -45,9 +48,10 @@ def _run_checks(plan: "Plan") -> list[str]:
     """Run the workflow's own first jobs here, each if what it needs could be made."""
     from uvr_nmt.pipeline.runner import read_call
     from uvr_nmt.pipeline.stage import Stage, files_in
-    from uvr_nmt.pipeline.stages.corpus import Check
+    from uvr_nmt.pipeline.stages.bilingual import FindWords
+    from uvr_nmt.pipeline.stages.checks import Check, Checking
+    from uvr_nmt.pipeline.stages.corpus import Monolingual
     from uvr_nmt.pipeline.stages.images import ImportFeatures, ListPhotos, Resnet
-    from uvr_nmt.pipeline.stages.monolingual import Monolingual
     from uvr_nmt.pipeline.stages.sources import Fetch
 
     outcomes: dict[Path, bool] = {}
@@ -79,7 +83,7 @@ def _run_checks(plan: "Plan") -> list[str]:
         return outcomes[job.out]
 
     for job in plan:
-        first = isinstance(job, ListPhotos | ImportFeatures | Check | Monolingual)
+        first = isinstance(job, ListPhotos | ImportFeatures | Checking | Monolingual | FindWords)
         if first or (isinstance(job, Resnet) and job.given):  # or else it would be downloaded
             made(job)
     return problems

@@ -160,11 +160,13 @@ def explain(
     ] = None,
 ) -> None:
     """Write a page with a sentence's topics, photos, attention, gates and translation."""
+    from uvr_nmt.model_folder.manifest import Manifest
     from uvr_nmt.translation.explanation import explanation_page
 
+    to = Manifest.load(model_dir).directions[0][1]  # the direction that reads pictures
     if out.exists() and not _is_explanation(out):
         raise UserError(f"{out}: is not a page of ours, so it is not replaced. Name another file.")
-    write_lines(out, [explanation_page(load([model_dir], "cpu", "fp32", None), sentence, photos)])
+    write_lines(out, [explanation_page(load([model_dir], "cpu", "fp32", to), sentence, photos)])
     log.info(f"wrote {out}")
 
 

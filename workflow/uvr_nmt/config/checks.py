@@ -29,18 +29,18 @@ def check_names(config: Config) -> None:
 
 def check_corpora(config: Config) -> None:
     for name, corpus in config.corpora.items():
-        if corpus.monolingual and corpus.monolingual.keys() != {corpus.source, corpus.target}:
+        if odd := corpus.monolingual.keys() - {corpus.source, corpus.target}:
             raise UserError(
-                f"`corpora.{name}.monolingual` needs files for each of its two languages"
+                f"`corpora.{name}.monolingual` has `{odd.pop()}`, which is neither of its languages"
             )
-        if not (corpus.train or corpus.monolingual):
+        if not (corpus.source and corpus.target):
+            raise UserError(f"`corpora.{name}` needs `source` and `target`, its languages' codes")
+        if not (corpus.train or corpus.monolingual or corpus.related):
             raise UserError(f"`corpora.{name}` needs `train` or `monolingual`")
-        tests = {f"tests.{test}": split for test, split in corpus.tests.items()}
-        for part, split in {"train": corpus.train, "dev": corpus.dev, **tests}.items():
-            if split is None:
-                continue
+        for part, split in corpus.splits().items():
             sources, targets = len(split.source), len(split.target)
-            references = sources == 1 and targets > 1 and part != "train" and not split.file
+            is_scored = part not in ("train", "word_list")
+            references = sources == 1 and targets > 1 and is_scored and not split.file
             if not (sources or split.file) or (sources != targets and not references):
                 raise UserError(
                     f"`corpora.{name}.{part}` needs a `target` file for each `source` file, "
@@ -52,8 +52,15 @@ def check_recipe(recipe: Recipe, processes: int) -> None:
     shape = shape_of(recipe.model)
     if shape["width"] % shape["heads"]:
         raise UserError(f"model.width {shape['width']} is no multiple of {shape['heads']} heads")
-    if not (recipe.training.max_epochs or recipe.training.max_updates):
-        raise UserError("training needs max_epochs or max_updates")
+    if isinstance(patience := recipe.training.patience, int) and patience < 1:
+        raise UserError(f"`training.patience` must be at least 1, not {patience}")
+    if recipe.learning == "semi_supervised":
+        refused = {
+            "engine": recipe.engine != "native",
+            "image_source": recipe.image_source == "own",
+            "train_with_masks": recipe.train_with_masks,
+        }
+        _refuse("a semi-supervised system", refused)
     if recipe.learning == "unsupervised":
         _check_unsupervised(recipe)
     if recipe.engine == "fairseq":
@@ -67,7 +74,7 @@ def _check_unsupervised(recipe: Recipe) -> None:
         "start_from": recipe.start_from,
         "sample": recipe.sample,
         "train_with_masks": recipe.train_with_masks,
-        "training.bpe_dropout": recipe.training.bpe_dropout,
+        "training.bpe_dropout": recipe.training.bpe_dropout and not recipe.unsupervised.subwords,
     }
     _refuse("an unsupervised system", refused)
     s = recipe.unsupervised
@@ -84,6 +91,8 @@ def _check_fairseq(recipe: Recipe, processes: int) -> None:
         "training.average_last": recipe.training.average_last,
         "training.r_drop": recipe.training.r_drop,
         "training.bpe_dropout": recipe.training.bpe_dropout,
+        "training.concatenate": recipe.training.concatenate,
+        "training.choose_by": recipe.training.choose_by == "chrf",
         "training.optimiser": recipe.training.optimiser == "muon",
         "training.precision": recipe.training.precision not in ("auto", "fp32"),
         "decoding.precision": recipe.decoding.precision not in ("auto", "fp32"),

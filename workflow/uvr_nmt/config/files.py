@@ -44,12 +44,13 @@ def spell_out(value: Any, path: tuple[Any, ...] = ()) -> Any:
             value = value if isinstance(value, list) else [value]
         case (*_, "images", _, "more_captions"):
             value = value if isinstance(value, list) else [value]
-        case ("corpora", _, "train" | "dev") | ("corpora", _, "tests", _):
+        case ("corpora", _, "train" | "dev" | "word_list") | ("corpora", _, "tests", _):
             value = {"file": value} if isinstance(value, str | list) else value
         case ("corpora", _, _, *_, "source" | "target" | "file"):
             value = value if isinstance(value, list) else [value]
         case (
             ("images" | "only",)
+            | ("corpora", _, "related")
             | ("experiments" | "systems", _, "images")
             | ("experiments", _, "seeds" | "systems" | "tests" | "probes")
         ):

@@ -11,7 +11,8 @@ from uvr_nmt.config.unused import Run, unused_settings
 from uvr_nmt.config.validation import validate
 from uvr_nmt.errors import UserError
 from uvr_nmt.locations import DEMO, PRESETS, is_built_in
-from uvr_nmt.settings import SYSTEMS, Config, Experiment, Recipe
+from uvr_nmt.settings import SYSTEMS, Config, Corpus, Experiment, Recipe
+from uvr_nmt.text.languages import is_unspaced
 
 RECIPE_KEYS = {field.name for field in fields(Recipe)}
 
@@ -22,6 +23,7 @@ T = TypeVar("T")
 class Resolved:
     config: Config
     recipes: list[dict[str, Recipe]]  # for each experiment, by system
+    given: frozenset[str] = frozenset()  # the sections that the user, and no preset, has set
 
 
 def load_config(given: Raw, file: Path | None) -> Resolved:
@@ -41,17 +43,19 @@ def load_config(given: Raw, file: Path | None) -> Resolved:
         check_names(config)
         chosen = _chosen(config)
         every = [
-            _recipes(raw, *each)
+            _recipes(raw, *each, config.corpora)
             for each in zip(raw["experiments"], config.experiments, strict=True)
         ]
         for recipe in (recipe for i in chosen for recipe in every[i].values()):
             check_recipe(recipe, config.processes)
-        _check_all_used(raw, _own(given, file), config, every)
+        _check_all_used(raw, own := _own(given, file), config, every)
     except UserError as error:
         raise UserError(f"in {origin}: {error}") from None
     experiments = tuple(config.experiments[i] for i in chosen)
     recipes = [{name: _as_trained(recipe) for name, recipe in every[i].items()} for i in chosen]
-    return Resolved(replace(config, experiments=experiments), recipes)
+    layers = own, *own.get("experiments", ()), *own.get("systems", {}).values()
+    sections = frozenset(key for layer in layers for key in layer)
+    return Resolved(replace(config, experiments=experiments), recipes, sections)
 
 
 def swept_systems(experiment: Experiment) -> dict[str, float]:
@@ -124,7 +128,9 @@ def _chosen(config: Config) -> list[int]:
     return sorted(selected)
 
 
-def _recipes(raw: Raw, overrides: Raw, experiment: Experiment) -> dict[str, Recipe]:
+def _recipes(
+    raw: Raw, overrides: Raw, experiment: Experiment, corpora: Mapping[str, Corpus]
+) -> dict[str, Recipe]:
     recipes = {name: _recipe(raw, overrides, name) for name in experiment.systems}
     for name, value in swept_systems(experiment).items():
         (path,) = experiment.sweep
@@ -134,7 +140,15 @@ def _recipes(raw: Raw, overrides: Raw, experiment: Experiment) -> dict[str, Reci
         for key in reversed(path.split(".")):
             change = {key: change}
         recipes[name] = _recipe(raw, overrides, experiment.systems[-1], change)
-    return recipes
+    corpus = corpora.get(experiment.corpus)  # no built-in one lacks spaces
+    unspaced = list(filter(is_unspaced, (corpus.source, corpus.target))) if corpus else []
+    return {name: _with_subwords(x, unspaced[0]) if unspaced else x for name, x in recipes.items()}
+
+
+def _with_subwords(recipe: Recipe, unspaced: str) -> Recipe:
+    if recipe.learning == "unsupervised" and recipe.unsupervised.subwords is False:
+        raise UserError(f"`{unspaced}` has no spaces, so it needs `unsupervised.subwords`")
+    return replace(recipe, unsupervised=replace(recipe.unsupervised, subwords=True))
 
 
 def _recipe(raw: Raw, experiment: Raw, system: str, *changes: Raw) -> Recipe:

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from uvr_nmt.config.files import Raw
-from uvr_nmt.settings import Config, Experiment, Recipe, Split
+from uvr_nmt.settings import Config, Experiment, Recipe
 
 
 class Run(NamedTuple):
@@ -22,28 +22,44 @@ class Need(NamedTuple):
 RETRIEVAL = Need("a `vr` system", lambda r: r.image_source == "retrieved")
 IMAGES = Need("a system that reads images", lambda r: r.image_source != "none")
 OWN_IMAGES = Need("an `mmt` system", lambda r: r.image_source == "own")
-SUPERVISED = Need("a supervised system", lambda r: r.learning == "supervised")
+SUPERVISED = Need("a system that learns from pairs", lambda r: r.learning != "unsupervised")
+SEMI_SUPERVISED = Need("a `semi_supervised` system", lambda r: r.learning == "semi_supervised")
+MONOLINGUAL = Need(
+    "a `semi_supervised` or `unsupervised` system", lambda r: r.learning != "supervised"
+)
+SUBWORDS = Need(
+    "a system with subwords", lambda r: r.learning != "unsupervised" or r.unsupervised.subwords
+)
 UNSUPERVISED = Need("an `unsupervised` system", lambda r: r.learning == "unsupervised")
 NEW_MODEL = Need("a system with no `start_from`", lambda r: not r.start_from)
 NATIVE = Need("the native engine", lambda r: r.engine == "native")
 JOINER = Need("the `joiner` tokeniser", lambda r: r.tokenising.tokeniser in ("auto", "joiner"))
 GAN = Need("`method: gan`", lambda r: r.alignment.method == "gan")
 TRANSFORMER = Need(
-    "a Transformer", lambda r: r.learning == "supervised" or r.unsupervised.model != "lstm"
+    "a Transformer", lambda r: r.learning != "unsupervised" or r.unsupervised.model != "lstm"
 )
 # A setting has its own needs, and those of its section.
 NEEDS: dict[Need, str] = {
     RETRIEVAL: "images topics retrieval",
     IMAGES: "fusion image_features resnet_weights",
-    SUPERVISED: "bpe cleaning.max_ratio training.placeholders training.validate_every "
-    "training.validation_beam training.patience",
-    UNSUPERVISED: "vectors alignment lexicon unsupervised score_steps",
-    NEW_MODEL: "bpe tokenising model.size model.norm model.layers model.width model.feed_forward "
+    SUPERVISED: "cleaning.max_ratio training.validate_every training.validation_beam "
+    "training.choose_by training.patience training.concatenate",
+    SUBWORDS: "bpe training.placeholders",
+    MONOLINGUAL: "vectors alignment lexicon score_steps",
+    SEMI_SUPERVISED: "semi_supervised",
+    UNSUPERVISED: "unsupervised",
+    NEW_MODEL: "tokenising model.size model.norm model.layers model.width model.feed_forward "
     "model.heads model.attention_dropout",
     NATIVE: "training.placeholders",
     JOINER: "tokenising.letters",
     GAN: "alignment.gan_steps",
     TRANSFORMER: "model.norm model.feed_forward model.heads model.attention_dropout",
+}
+CORPUS_NEEDS = {
+    "monolingual": MONOLINGUAL,
+    "more_captions": MONOLINGUAL,
+    "word_list": SEMI_SUPERVISED,
+    "related": SEMI_SUPERVISED,
 }
 
 
@@ -63,12 +79,11 @@ def unused_settings(given: Raw, config: Config, runs: list[Run]) -> Iterator[str
         own = [run for run in runs if run.experiment.corpus == name]
         if corpus.monolingual and corpus.train:
             yield from _unmet(f"corpora.{name}.train", [SUPERVISED], own)
-        for key in ("monolingual", "more_captions"):
+        for key, need in CORPUS_NEEDS.items():
             if getattr(corpus, key):
-                yield from _unmet(f"corpora.{name}.{key}", [UNSUPERVISED], own)
-        tests = {f"tests.{test}": split for test, split in corpus.tests.items()}
-        for part, split in {"train": corpus.train, "dev": corpus.dev, **tests}.items():
-            for key in (key for key in ("photos", "features") if getattr(split or Split(), key)):
+                yield from _unmet(f"corpora.{name}.{key}", [need], own)
+        for part, split in corpus.splits().items():
+            for key in (key for key in ("photos", "features") if getattr(split, key)):
                 yield from _unmet(f"corpora.{name}.{part}.{key}", [OWN_IMAGES], own)
 
 

@@ -27,9 +27,13 @@ def _explain(errors: list[ErrorDetails]) -> Iterator[str]:
         last = error["loc"][-1]
         if last == "str" and isinstance(error["input"], Mapping):
             continue  # `images` is a name or a mapping, and was given as a mapping
+        if last == "literal['auto']":
+            continue  # the other kind of value is reported
         if error["type"] == "too_short" and error["input"]:
             continue  # its items were refused, and are reported
-        where = ".".join(str(part) for part in error["loc"] if part not in ("str", "Collection"))
+        where = ".".join(
+            str(part) for part in error["loc"] if part not in ("str", "int", "Collection")
+        )
         if error["type"] == "unexpected_keyword_argument":
             yield f"unknown setting `{where}`{_suggestion(str(last))}"
         elif error["type"] == "missing":

@@ -3,17 +3,22 @@
 import gettext
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import regex
 import stopwordsiso
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.text.languages import base_code, is_unspaced, plain
 from uvr_nmt.util.reading import read_lines
 
+# Each Chinese or Japanese character counts as a word.
+WORD = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]|(?:(?![\p{Han}\p{Hiragana}])[\p{L}\p{M}])+"
+)
 MIN_WORDS = 20  # with fewer, a language cannot be recognised
 MIN_SHARE = 0.15  # of all words, that must be stop-words of the other language alone
 MIN_LEAD = 3  # times as many of those as of the expected language's own stop-words
@@ -81,20 +86,36 @@ def looks_swapped(sides: Sequence[Sequence[str]], languages: tuple[str, str]) ->
     return bool(votes) and all(votes)
 
 
-def check_language(sentences: Iterable[str], expected: str, path: Path) -> None:
-    counts = Counter(word for sentence in sentences for word in sentence.lower().split())
-    own = stopwords_for(expected)
+def words_of(sentences: Iterable[str]) -> list[str]:
+    return WORD.findall(plain(" ".join(sentences)).lower())
+
+
+def likelier_language(
+    sentences: Iterable[str], expected: str, known: Mapping[str, frozenset[str]]
+) -> str | None:
+    """Another language whose words the text has far more of than `expected`'s, if there is one.
+
+    A language's words are its stop-words, and those that `known` has for it.
+    """
+    counts, nothing = Counter(words_of(sentences)), frozenset[str]()
+    lists = {
+        x: stopwords_for(x) | known.get(x, nothing) for x in (*known, *sorted(stopwordsiso.langs()))
+    }
+    own = stopwords_for(expected) | known.get(expected, nothing)
     if not own or counts.total() < MIN_WORDS:
-        return
+        return None
 
     def occurrences(words: frozenset[str]) -> int:
-        return sum(counts[word] for word in words if word.isalpha())
+        return sum(counts[word] for word in words)
 
-    lists = {language: stopwords_for(language) for language in sorted(stopwordsiso.langs())}
     likeliest = max(lists, key=lambda language: occurrences(lists[language]))
-    for_other = occurrences(lists[likeliest] - own)
-    if for_other > max(MIN_SHARE * counts.total(), MIN_LEAD * occurrences(own - lists[likeliest])):
+    limit = max(MIN_SHARE * counts.total(), MIN_LEAD * occurrences(own - lists[likeliest]))
+    return likeliest if occurrences(lists[likeliest] - own) > limit else None
+
+
+def check_language(sentences: Iterable[str], expected: str, path: Path) -> None:
+    if other := likelier_language(sentences, expected, {}):
         raise UserError(
-            f"{path}: the captions' language looks like `{likeliest}`, not `{expected}`. "
+            f"{path}: the captions' language looks like `{other}`, not `{expected}`. "
             "Retrieval matches words, so captions must be in the source language."
         )

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,13 +36,21 @@ class ParallelText:
     image_ids: Path | None
     part: Literal["all", "train", "dev"] = "all"  # of a corpus that has no dev set
     reversed_direction: bool = False  # to read the first reference as the source
+    rows: Literal["odd", "even"] | None = None  # to take every other pair
+    is_word_list: bool = False  # whose two columns may have just a space between them
 
     def __str__(self) -> str:
         return " and ".join(map(str, [*self.source, *self.target, *self.file]))
 
     def pairs(self) -> Iterator[Pair]:
+        pairs = self._part()
+        if self.rows:
+            pairs = islice(pairs, self.rows == "even", None, 2)
         if self.reversed_direction:
-            return (Pair(p.targets[0], (p.source,), p.photo) for p in self._with_photos())
+            return (Pair(p.targets[0], (p.source,), p.photo) for p in pairs)
+        return pairs
+
+    def _part(self) -> Iterator[Pair]:
         if self.part == "all":
             return self._with_photos()
         # Choosing by a hash of the source gives a random dev set that training does not repeat.
@@ -89,7 +97,8 @@ class ParallelText:
                 yield from zip(sources[0], *(references if alone else references[:1]), strict=True)
             else:
                 names = tables.pair_columns(self.languages, self.columns)
-                yield from (row[1:] for row in tables.read_columns(path, names))
+                separators = tables.SEPARATORS + " " * self.is_word_list
+                yield from (row[1:] for row in tables.read_columns(path, names, separators))
 
 
 def sentence_hash(sentence: str) -> int:

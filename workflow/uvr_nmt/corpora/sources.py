@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+from uvr_nmt.corpora import low_resource
+
 
 @dataclass(frozen=True)
 class Download:
     url: str
     sha256: str
     members: tuple[str, ...] = ()  # the files and folders to take, if it is an archive
+    hashes_text: bool = False  # whether the hash is of a compressed file's contents
 
     @property
     def name(self) -> str:
@@ -106,12 +109,21 @@ ARCHIVES = {
     ],
 }
 
+
+def _hashes(name: str) -> dict[str, str]:
+    """By path, from a file in `sha256sum`'s format."""
+    lines = files(__package__).joinpath(name).read_text().splitlines()
+    return {path: sha256 for sha256, path in map(str.split, lines)}
+
+
 DOWNLOADS: dict[str, Download] = {
     **{
         path: Download(MULTI30K + path.removeprefix("multi30k"), sha256)
-        for sha256, path in map(
-            str.split, files(__package__).joinpath("multi30k.sha256").read_text().splitlines()
-        )
+        for path, sha256 in _hashes("multi30k.sha256").items()
+    },
+    **{
+        path: Download(low_resource.addresses()[path], sha256, hashes_text=True)
+        for path, sha256 in _hashes("low_resource.sha256").items()
     },
     **{
         f"{folder}/{member}": archive

@@ -68,7 +68,7 @@ def pair_columns(languages: tuple[str, str], given: tuple[str, str] | None = Non
     ]
 
 
-def read_columns(path: Path, names: Names) -> Iterator[Row]:
+def read_columns(path: Path, names: Names, separators: str = SEPARATORS) -> Iterator[Row]:
     """Columns are found by name, in any case. A file of just two needs no header."""
     kind = kind_of(path)
     if kind == ".parquet":
@@ -77,7 +77,7 @@ def read_columns(path: Path, names: Names) -> Iterator[Row]:
         return _from_records(path, _json_lines(path), names, "line")
     if kind == ".xlsx":
         return _workbook(path, names)
-    return _delimited(path, read_lines(path), names, SEPARATORS)
+    return _delimited(path, read_lines(path), names, separators)
 
 
 def has_header(lines: list[str], names: Names) -> bool:

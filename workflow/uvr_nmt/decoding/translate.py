@@ -1,8 +1,9 @@
 """Translating and scoring many sentences of token ids, however long, in batches of like length."""
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from uvr_nmt.decoding.ensemble import Ensemble, Member, step
 from uvr_nmt.decoding.loops import RepeatLimits
 from uvr_nmt.decoding.search import Hypothesis, beam_search
 from uvr_nmt.models.inference import for_inference
-from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.settings import Decoding, Precision
 from uvr_nmt.text.sequences import Sequences, batches_by_length
 from uvr_nmt.text.special import EOS, PAD
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 BATCH_STATES = {"cpu": 1_000_000, "cuda": 40_000_000}
 WIDEST = 128  # on a CPU, a wider model gets batches as large, to make up for reading its weights
 MIN_SHARE = 1000  # source tokens × beam; a smaller input is not split between workers
+SAMPLED_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Request:
     writes_unknown: bool = False
     scored: bool = False  # whether the scores will be read
     on_progress: Callable[[float], None] = lambda share: None
+    sampling_seed: int | None = None  # with it, each word is drawn from the likeliest few
+
+    @property
+    def length_penalty(self) -> float:
+        return 1.0 if self.settings.length_penalty is None else self.settings.length_penalty
 
     def max_lengths(self, sources: Sequences) -> np.ndarray:
         by_ratio = (sources.lengths() - 1) * self.settings.max_length_ratio  # not counting EOS
@@ -52,13 +58,14 @@ def translate_ids(
     @torch.inference_mode()
     def search(rows: np.ndarray) -> list[list[Hypothesis]]:
         guarded = sources.take(rows).tolist() if settings.safeguards else []
+        seed = request.sampling_seed
         return beam_search(
-            step,
+            step if seed is None else partial(_sampled, np.random.default_rng([seed, rows[0]])),
             Ensemble(members, sources.padded(rows), rows),
             np.full(len(rows), request.start_token),
             max_lengths[rows],
             settings.beam,
-            settings.length_penalty,
+            request.length_penalty,
             request.scored,
             request.writes_unknown,
             list(map(RepeatLimits.of, guarded)),
@@ -75,6 +82,17 @@ def translate_ids(
         done += len(rows)
         request.on_progress(done / len(sources))
     return outputs
+
+
+def _sampled(
+    random: np.random.Generator, tokens: np.ndarray, state: Ensemble
+) -> Iterator[torch.Tensor]:
+    """Add Gumbel noise to the best logits, so that the greedy choice is a sample from them."""
+    for logits in step(tokens, state):
+        best = logits.float().topk(min(SAMPLED_WORDS, logits.shape[1]))
+        noise = to_device(random.gumbel(size=best.values.shape).astype(np.float32), logits.device)
+        # The others stay finite, for a step at which all of the best are barred.
+        yield (logits.float() - 1000).scatter(1, best.indices, best.values + noise)
 
 
 @torch.inference_mode()
@@ -146,11 +164,9 @@ def translate_sentences(
 
 
 def translate_greedily(
-    model: Seq2Seq, precision: Precision, language: int, text: Sequences
+    member: Member, precision: Precision, text: Sequences, request: Request
 ) -> Sequences:
-    """From language 0 or 1 into the other, by a copy of a model that is being trained."""
-    frozen = copy.deepcopy(model)
-    member = Member(for_inference(frozen.reversed_direction() if language else frozen, precision))
-    settings = Decoding(beam=1, max_length_ratio=1.3, max_length_extra=5, safeguards=False)
-    found = translate_ids([member], text, Request(settings, writes_unknown=True))
+    """By a copy of a model that is being trained."""
+    frozen = replace(member, model=for_inference(copy.deepcopy(member.model), precision))
+    found = translate_ids([frozen], text, request)
     return Sequences.of([[*hypotheses[0].tokens, EOS] for hypotheses in found])

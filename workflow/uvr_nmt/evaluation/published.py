@@ -51,7 +51,12 @@ def published(corpus: str, test_set: str, direction: str, recipe: Recipe) -> Pub
         known = corpus.startswith("multi30k") and test_set == "test2016"
         figure = UNSUPERVISED.get(direction) if known else None
         return Published(f"{figure:.2f}") if figure else None
-    if (corpus, test_set) not in TABLES or recipe.train_with_masks or recipe.sample:
+    if (
+        (corpus, test_set) not in TABLES
+        or recipe.train_with_masks
+        or recipe.sample
+        or recipe.learning != "supervised"
+    ):
         return None
     if changes := _changes(recipe):
         if len(changes) > 1 or recipe.image_source == "own" or changes[0] not in ANALYSIS:
@@ -83,18 +88,25 @@ def differences(corpus: str, recipe: Recipe) -> list[str]:
     model, training, captions = recipe.model, recipe.training, corpus.startswith("multi30k")
     whole = corpus.removesuffix("-with-photos")
     shape = shape_of(replace(model, dropout=None)) == shape_of(Model(size=model.size))
-    length = training.max_epochs, training.max_updates, training.batch_tokens * training.accumulate
+    length = (
+        training.max_epochs,
+        training.max_updates,
+        (training.batch_tokens or 0) * training.accumulate,
+    )
     as_trained = length == (None, 10_000 if captions else 200_000, 4 * 4096)
     as_trained &= (training.schedule, training.warmup) == ("inverse_sqrt", 8000)
-    as_trained &= training.optimiser != "muon"
-    as_trained &= not (training.r_drop or training.bpe_dropout or training.placeholders)
+    as_trained &= training.optimiser != "muon" and training.choose_by == "bleu"
+    as_trained &= recipe.decoding.length_penalty == 1
+    as_trained &= not (training.r_drop or training.placeholders)
+    as_trained &= training.bpe_dropout == training.concatenate == 0
     retrieves, sees = recipe.image_source == "retrieved", recipe.image_source != "none"
     found = {
         "other corpus": whole not in CORPORA,
         "only pairs with a photo": whole in CORPORA and whole != corpus,
         f"only {recipe.sample or 0:,} pairs": recipe.sample,
+        "semi-supervised": recipe.learning == "semi_supervised",
         "masked training": recipe.train_with_masks,
-        "tiny model": model.size == "tiny",
+        "tiny model": model.size in (None, "tiny"),
         "other shape": not shape,
         "pre-norm": model.norm == "pre",
         "other tokeniser": recipe.tokenising.tokeniser != "moses",

@@ -1,6 +1,6 @@
 """Judging a model with no parallel text: there and back again, without merely copying."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,10 @@ def round_trip(
     }
 
 
-def criterion(trips: Sequence[dict[str, Any]]) -> dict[str, float]:
+def criterion(trips: Mapping[str, dict[str, Any]]) -> dict[str, float]:
     """The figures that choose a checkpoint. A model that copies its input scores zero."""
-    bleu = float(np.mean([trip["round_trip_bleu"] for trip in trips]))
-    copied = max(trip["copy_rate"] for trip in trips)
+    bleu = float(np.mean([trip["round_trip_bleu"] for trip in trips.values()]))
+    copied = max(trip["copy_rate"] for trip in trips.values())
     return {
         "round_trip_bleu": bleu,
         "copy_rate": copied,

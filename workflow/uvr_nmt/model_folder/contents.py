@@ -27,7 +27,6 @@ from uvr_nmt.models.seq2seq import Seq2Seq
 from uvr_nmt.models.transformer import Transformer
 from uvr_nmt.settings import Decoding, Tokenising
 from uvr_nmt.text.profile import SourceProfile
-from uvr_nmt.text.special import EOS
 from uvr_nmt.text.tokenise import resolve_auto
 from uvr_nmt.text.vocabularies import KINDS, kind_name
 from uvr_nmt.text.vocabulary import Vocabulary
@@ -49,8 +48,12 @@ def new_manifest(
         architecture=model.architecture,
         parameters=model.count_parameters(),
         languages={
-            code: Language(resolve_auto(settings), EOS, folder, kind_name(vocabularies[code]))
-            for code, settings, folder in zip(codes, tokenising, folders, strict=False)
+            code: Language(
+                resolve_auto(settings), words.start_token(code), folder, kind_name(words)
+            )
+            for (code, words), settings, folder in zip(
+                vocabularies.items(), tokenising, folders, strict=False
+            )
         },
         directions=[(codes[0], codes[-1])],
         image_source="none",

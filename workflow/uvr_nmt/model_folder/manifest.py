@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from uvr_nmt.errors import UserError
 from uvr_nmt.models.architecture import Architecture
-from uvr_nmt.settings import Decoding, ImageSource, Retrieval, Section, Tokenising
+from uvr_nmt.settings import MAX_PENALTY, Decoding, ImageSource, Retrieval, Section, Tokenising
 from uvr_nmt.util.atomic import write_json
 from uvr_nmt.util.ownership import file_hashes
 from uvr_nmt.util.reading import read_versioned, sha256
@@ -44,6 +44,8 @@ class Manifest(Section):
     decoding: Decoding  # what `Translator` does unless told otherwise
     training: dict[str, Any]  # a record for people; translation never reads it
     longest_source: int = LONGEST_SOURCE  # subwords; a longer line is translated in parts
+    # By target language, as tuned on dev. They hold where `decoding` has none.
+    length_penalties: dict[str, float] = field(default_factory=dict)
     placeholders: bool = False  # whether it was taught to carry them
     profiles: list[str] = field(default_factory=list)  # the languages that have one stored
     files: dict[str, str] = field(default_factory=dict)  # with their hashes; format 1 has none
@@ -99,6 +101,8 @@ class Manifest(Section):
             yield "`image_source` does not fit `retrieval`"
         if not all(0 <= x.start_token < shape.vocabulary for x in self.languages.values()):
             yield "a `start_token` is not in the vocabulary"
+        if not all(abs(penalty) <= MAX_PENALTY for penalty in self.length_penalties.values()):
+            yield f"a length penalty is beyond ±{MAX_PENALTY}"
         if self.longest_source < 2:
             yield "`longest_source` is less than 2"
         names = map(Path, [*self.files, *(x.subwords for x in self.languages.values())])

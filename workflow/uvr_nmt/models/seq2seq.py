@@ -78,8 +78,9 @@ class Seq2Seq(nn.Module):
         return self.embedding.weight.device
 
     def reversed_direction(self) -> Self:
-        """The same weights, translating the other way: the two embeddings change places."""
-        assert self.source_embedding is not None
+        """The same weights, translating the other way: two embeddings change places."""
+        if self.source_embedding is None:  # then only the start token tells the direction
+            return self
         other = copy.copy(self)
         other._modules = self._modules.copy()
         other.embedding, other.source_embedding = self.source_embedding, self.embedding

@@ -28,6 +28,7 @@ class Plan:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.data_dir = config.data_dir.expanduser()
+        self.corpora = catalog.corpora(self.data_dir) | config.corpora
         self.results = config.results_dir.expanduser() / config.name
         self.work = self.results / "work"
         self.downloads = (config.cache_dir or user_cache_path("uvr-nmt")).expanduser()
@@ -36,6 +37,7 @@ class Plan:
         self.record = self.results / f"runs/{self.started:%Y%m%d-%H%M%S}.json"
         self.jobs: dict[str, dict[str, Stage]] = defaultdict(dict)  # by rule, then by wildcards
         self.found: dict[UserInput, File] = {}
+        self.uses: dict[str, dict[str, list[str]]] = {}  # by file and then by purpose, the systems
         self.missing: dict[Path, str] = {}  # with what to tell the user
 
     def __iter__(self) -> Iterator[Stage]:
@@ -91,6 +93,10 @@ class Plan:
 
     def optional(self, path: Path | None) -> File | None:
         return self.file(path) if path else None
+
+    def note_use(self, files: object, purpose: str, system: str) -> None:
+        systems = self.uses.setdefault(str(files), {}).setdefault(purpose, [])
+        systems += [system] * (system not in systems)
 
     def _placed(self, job: S, label: str) -> S:
         rule, key = job.rule, key_of(job.rule.name, job)

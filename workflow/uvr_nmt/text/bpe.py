@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,8 +11,16 @@ from typing import Self
 
 from subword_nmt.apply_bpe import encode as apply_bpe
 
-from uvr_nmt.text.special import RESERVED, UNK
-from uvr_nmt.text.vocabulary import ESCAPE, VOCABULARY, Vocabulary, read_vocabulary, spell, unspell
+from uvr_nmt.text.special import LANGUAGE_TAG, RESERVED, UNK
+from uvr_nmt.text.vocabulary import (
+    ESCAPE,
+    VOCABULARY,
+    Vocabulary,
+    language_tags,
+    read_vocabulary,
+    spell,
+    unspell,
+)
 from uvr_nmt.util.atomic import write_lines
 from uvr_nmt.util.reading import read_lines
 
@@ -22,7 +30,7 @@ LONGEST_WORD = 300  # merging takes quadratic time, so a longer one is left as c
 
 ESCAPE_ALPHABET = ESCAPE + "0123456789abcdef;"
 # ESCAPE, subword-nmt's markers and the special tokens would be misread, so they are escaped.
-MISREAD = re.compile(ESCAPE + r"|(?<=@)@\Z|<(?=/w>|/?s>|pad>|unk>)")
+MISREAD = re.compile(f"[{ESCAPE}{LANGUAGE_TAG}]" + r"|(?<=@)@\Z|<(?=/w>|/?s>|pad>|unk>)")
 Pair = tuple[str, str]
 
 MIN_COUNT = 2
@@ -37,18 +45,33 @@ class BpeVocabulary(Vocabulary):
         self._halves = {left + right: (left, right) for left, right in self._ranks}
 
     @classmethod
-    def learn(cls, words: Mapping[str, int], merges: int) -> Self:
-        """Learn from word counts. Every character gets a piece, inside a word and at its end."""
+    def learn(
+        cls,
+        words: Mapping[str, int],
+        merges: int,
+        tagged: Iterable[str] = (),
+        base: "BpeVocabulary | None" = None,
+    ) -> Self:
+        """Learn from word counts. Every character gets a piece, inside a word and at its end.
+
+        `tagged` are the languages that get a tag. The merges follow those of `base`, whose pieces
+        all keep their ids.
+        """
+        earlier, known = (base.merges, base.counts) if base else ([], {})
         words = {_hide_reserved(word): count for word, count in words.items()}
         short = {word: count for word, count in words.items() if len(word) <= LONGEST_WORD}
-        unfiltered = cls(learn_merges(short, merges) if short else [], {})
+        unfiltered = cls(
+            [*earlier, *learn_merges(short, merges, earlier)] if short else earlier, {}
+        )
         counts: Counter[str] = Counter()
         for word, count in words.items():
             for piece in unfiltered._apply(word):
                 counts[piece] += count
         for character in set("".join(words) + ESCAPE_ALPHABET + RESERVED):
             counts.update({character: 0, character + CONTINUES: 0})
-        return cls(unfiltered.merges, dict(sorted(counts.items(), key=lambda c: (-c[1], c[0]))))
+        counts.update(known)
+        order = [*known, *sorted(counts, key=lambda piece: (-counts[piece], piece))]
+        return cls(unfiltered.merges, {x: counts[x] for x in order} | language_tags(tagged))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -106,10 +129,17 @@ def _hide_reserved(word: str) -> str:
     return MISREAD.sub(lambda match: spell(match[0]), word)
 
 
-def learn_merges(words: Mapping[str, int], limit: int) -> list[Pair]:
+def learn_merges(words: Mapping[str, int], limit: int, earlier: Sequence[Pair] = ()) -> list[Pair]:
+    """The merges that follow the `earlier` ones."""
     from subword_nmt.learn_bpe import get_pair_statistics, replace_pair, update_pair_statistics
 
-    spelled = [((*word[:-1], word[-1] + "</w>"), count) for word, count in words.items()]
+    ranks = {pair: rank for rank, pair in enumerate(earlier)}
+
+    def symbols(word: str) -> tuple[str, ...]:
+        *inner, last = apply_bpe(word, ranks, {}, None, CONTINUES, (0, 2), {}) if ranks else [*word]
+        return (*inner, last + "</w>")
+
+    spelled = [(symbols(word), count) for word, count in words.items()]
     counts, places = get_pair_statistics(spelled)
 
     def entry(pair: Pair) -> tuple[int, bytes, Pair]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Self
 
 import regex
@@ -44,16 +44,16 @@ class SourceProfile:
 
     @classmethod
     def learn(
-        cls, tokeniser: Tokeniser, sources: Sequence[str], targets: Sequence[str], paired: bool
+        cls, tokeniser: Tokeniser, sources: Sequence[str], targets: Sequence[str], paired: int
     ) -> Self:
-        """From tokenised lines of both languages, which if `paired` translate each other."""
+        """From tokenised lines of both languages, whose first `paired` translate each other."""
         lines = list(map(tokeniser.detokenise, sources))
         abbreviations = moses_abbreviations(tokeniser.language) | learn_abbreviations(lines)
         several = sum(any(sentence_ends(line, abbreviations)) for line in lines)
         characters = Counter("".join(sources))
         counts: Counter[str] = Counter()
         copies: Counter[str] = Counter()
-        for line, target in zip(lines, targets if paired else repeat(""), strict=False):
+        for line, target in zip(lines, chain(targets[:paired], repeat("")), strict=False):
             words, written = WORD.findall(line), set(WORD.findall(target.lower()))
             counts.update(words)
             copies.update([word for word in words if word.lower() in written])

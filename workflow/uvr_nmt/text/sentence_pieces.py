@@ -9,13 +9,21 @@ from typing import Self
 
 import sentencepiece
 
-from uvr_nmt.text.special import BOS, EOS, PAD, RESERVED, SPECIALS, UNK
-from uvr_nmt.text.vocabulary import ESCAPE, VOCABULARY, Vocabulary, read_vocabulary, spell, unspell
+from uvr_nmt.text.special import BOS, EOS, LANGUAGE_TAG, PAD, RESERVED, SPECIALS, UNK
+from uvr_nmt.text.vocabulary import (
+    ESCAPE,
+    VOCABULARY,
+    Vocabulary,
+    language_tags,
+    read_vocabulary,
+    spell,
+    unspell,
+)
 from uvr_nmt.util.atomic import write_bytes
 
 MODEL = "sentencepiece.model"
 SPACE = "▁"
-MISREAD = re.compile(f"[{ESCAPE}{SPACE}]")
+MISREAD = re.compile(f"[{ESCAPE}{SPACE}{LANGUAGE_TAG}]")
 SAMPLE = 2_000_000  # sentences that it learns from, at most
 
 
@@ -26,8 +34,18 @@ class SentencePieceVocabulary(Vocabulary):
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
-    def learn(cls, sentences: Iterable[str], alphabet: set[str], merges: int) -> Self:
-        """Every character of the alphabet gets a piece, and any other is spelled in bytes."""
+    def learn(
+        cls,
+        sentences: Iterable[str],
+        alphabet: set[str],
+        merges: int,
+        tagged: Iterable[str] = (),
+        base: "SentencePieceVocabulary | None" = None,
+    ) -> Self:
+        """Every character of the alphabet gets a piece, and any other is spelled in bytes.
+
+        `tagged` and `base` are as for BPE.
+        """
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=map(_hide_reserved, sentences),
@@ -45,9 +63,11 @@ class SentencePieceVocabulary(Vocabulary):
             unk_id=UNK,
             minloglevel=2,
         )
-        processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+        proto = _extended(base.model, model.getvalue()) if base else model.getvalue()
+        processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
         pieces = map(processor.id_to_piece, range(len(SPECIALS), len(processor)))
-        return cls(model.getvalue(), dict.fromkeys(pieces, 1))
+        known = dict(base.counts) if base else {}
+        return cls(proto, known | dict.fromkeys(pieces, 1) | language_tags(tagged))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -66,7 +86,8 @@ class SentencePieceVocabulary(Vocabulary):
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
-        return frozenset("".join(p for p in self.counts if not p.startswith("<0x")) + " ")
+        seen = (p for p in self.counts if not p.startswith(("<0x", LANGUAGE_TAG)))
+        return frozenset("".join(seen) + " ")
 
     def _encode_word(self, word: str) -> tuple[int, ...]:
         pieces = self._processor.encode(_hide_reserved(word), out_type=str)
@@ -78,6 +99,18 @@ class SentencePieceVocabulary(Vocabulary):
 
     def _between_words(self, piece: str, following: str) -> bool:
         return following.startswith(SPACE)
+
+
+def _extended(base: bytes, other: bytes) -> bytes:
+    """The first model, with the second's new pieces. They score lower, and so are merged later."""
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+    model = ModelProto.FromString(base)
+    known, lowest = {x.piece for x in model.pieces}, min(x.score for x in model.pieces)
+    new = (x for x in ModelProto.FromString(other).pieces if x.piece not in known)
+    for rank, each in enumerate(new, 1):
+        model.pieces.add(piece=each.piece, score=lowest - rank, type=each.type)
+    return model.SerializeToString()
 
 
 def _hide_reserved(text: str) -> str:

@@ -25,6 +25,11 @@ class Sequences:
         return cls(ids, np.cumsum([0, *map(len, sentences)]))
 
     @classmethod
+    def concatenate(cls, texts: Sequence["Sequences"]) -> Self:
+        lengths = np.concatenate([text.lengths() for text in texts])
+        return cls(np.concatenate([text.ids for text in texts]), np.r_[0, np.cumsum(lengths)])
+
+    @classmethod
     def open(cls, path: Path) -> Self:
         return cls(np.load(path, mmap_mode="r"), np.load(_offsets_of(path), mmap_mode="r"))
 
@@ -43,6 +48,13 @@ class Sequences:
         offsets = np.r_[0, np.cumsum(lengths)]
         places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         return Sequences(np.asarray(self.ids[places]), offsets)
+
+    def joined(self, count: int) -> "Sequences":
+        """Each `count` sentences in a row as one."""
+        rows = np.arange(1, len(self) + 1)
+        is_last = (rows % count == 0) | (rows == len(self))
+        ids = np.delete(self.ids, self.offsets[1:][~is_last] - 1)
+        return Sequences(ids, np.r_[0, (self.offsets[1:] - np.cumsum(~is_last))[is_last]])
 
     def sample(self, limit: int) -> "Sequences":
         """At most that many sentences, at even steps."""

@@ -7,3 +7,5 @@ SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 # place of protected spans: a placeholder for one that acts as a word, and TAG for any other.
 PLACEHOLDERS, TAG = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5", "\ufdd6"
 RESERVED = PLACEHOLDERS + TAG
+# This and a language's code make the piece from which a decoder starts to write that language.
+LANGUAGE_TAG = "\ufdd7"

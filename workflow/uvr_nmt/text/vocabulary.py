@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Self
 
-from uvr_nmt.text.special import EOS, SPECIALS, TAG, UNK
+from uvr_nmt.text.special import EOS, LANGUAGE_TAG, SPECIALS, TAG, UNK
 from uvr_nmt.util.atomic import write_lines
 from uvr_nmt.util.memo import Memo
 from uvr_nmt.util.reading import read_lines
@@ -53,6 +53,14 @@ class Vocabulary:
     def has_placeholders(self) -> bool:
         return TAG in self._ids
 
+    @property
+    def has_language_tags(self) -> bool:
+        return any(piece.startswith(LANGUAGE_TAG) for piece in self.counts)
+
+    def start_token(self, language: str) -> int:
+        """The language's tag, or EOS as in fairseq if the vocabulary has none."""
+        return self._ids.get(LANGUAGE_TAG + language, EOS)
+
     def encode(self, tokens: str) -> list[int]:
         return [*chain.from_iterable(map(self._word_ids.__getitem__, tokens.split())), EOS]
 
@@ -61,7 +69,8 @@ class Vocabulary:
         return " ".join(self.pieces[id_] for id_ in self.encode(tokens)[:-1])
 
     def decode(self, ids: Iterable[int]) -> str:
-        return " ".join(self._join([self.pieces[id_] for id_ in ids if id_ >= UNK]).split())
+        pieces = (self.pieces[id_] for id_ in ids if id_ >= UNK)
+        return " ".join(self._join([x for x in pieces if x[0] != LANGUAGE_TAG]).split())
 
     def words(self, ids: Sequence[int]) -> list[tuple[int, ...]]:
         """A sentence's ids without its EOS, grouped by the token that they spell."""
@@ -112,6 +121,11 @@ class WordVocabulary(Vocabulary):
         usable = (entry for entry in counts.items() if entry[0] not in SPECIALS)
         ranked = sorted(usable, key=lambda entry: (-entry[1], entry[0]))[:limit]
         return cls({word: count for word, count in ranked if count >= min_count})
+
+
+def language_tags(languages: Iterable[str]) -> dict[str, int]:
+    """Their pieces, with counts of zero, since no text has them."""
+    return {LANGUAGE_TAG + language: 0 for language in languages}
 
 
 def read_vocabulary(path: Path) -> dict[str, int]:

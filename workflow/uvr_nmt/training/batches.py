@@ -48,6 +48,16 @@ class Pairs:
         source, target = self.source.take(rows), self.target.take(rows)
         return replace(self, source=source, target=target, images=images)
 
+    def from_side(self, side: int) -> Self:
+        """As they are for side 0, and the other way round for 1. Images go only with side 0."""
+        return replace(self, source=self.target, target=self.source, images=None) if side else self
+
+    def joined(self, count: int) -> Self:
+        """Each `count` pairs in a row as one, with the first one's images."""
+        images = self.images and replace(self.images, ids=self.images.ids[::count])
+        source, target = self.source.joined(count), self.target.joined(count)
+        return replace(self, source=source, target=target, images=images)
+
     def batch(self, rows: np.ndarray, device: torch.device) -> Batch:
         target = self.target.padded(rows)
         decoder_input = np.roll(target, 1, axis=1)
@@ -74,6 +84,7 @@ class BatchOrder:
         # Within one length of the longer side, go from short targets to short sources.
         self._sort_key = longer * 256 + (target - source).clip(-128, 127)
         self._cuts = token_batches(np.sort(longer), tokens)
+        self.tokens = int(target.sum())  # in an epoch's targets
         self._epoch = -1
         self._batches: list[np.ndarray] = []
         self.updates_per_epoch = -(-len(self._cuts) // accumulate)

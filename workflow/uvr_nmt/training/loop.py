@@ -32,7 +32,7 @@ def train(
 ) -> Progress:
     """Train from the last checkpoint on, and leave the chosen weights in rank zero's model.
 
-    `validate` gives `dev_bleu`, which chooses the weights, and maybe `dev_loss`, to break ties.
+    `validate` gives the score that chooses the weights, and maybe `dev_loss`, to break ties.
     """
     model, group = objective.model, batches.group
     step = Step(objective, dtype, group)
@@ -42,7 +42,7 @@ def train(
     progress = checkpoints.resume(parts)
     if progress.updates:
         log.info(f"resuming after update {progress.updates:,}")
-    interval = settings.validate_every or batches.updates_per_epoch
+    interval = schedule.validate_every
     saved = time.monotonic()
 
     def save_and_validate() -> dict[str, float]:
@@ -54,7 +54,7 @@ def train(
         rate = schedule.rate(progress.updates)
         _record(progress, batches.updates_per_epoch, rate, group.on_rank_zero(save_and_validate))
 
-    while progress.updates < schedule.updates and not _stalled(progress, settings):
+    while progress.updates < schedule.updates and not _stalled(progress, settings, schedule):
         began = time.monotonic()
         update = batches.update(progress.updates)
         progress.updates += 1
@@ -80,7 +80,7 @@ def train(
         on_update(progress)
 
     if progress.updates < schedule.updates:
-        log.info(f"stopping early: no better dev BLEU in {settings.patience} validations")
+        log.info(f"stopping early: no better dev score in {schedule.patience} validations")
     elif progress.updates % interval:
         record()  # after the last save, because a longer run that goes on from it has no such row
     if group.is_rank_zero:
@@ -95,18 +95,19 @@ def chosen_updates(progress: Progress, settings: Training) -> list[int]:
         return []
     if settings.average_last:
         return [int(row["update"]) for row in progress.curve[-settings.average_last :]]
-    return [int(progress.curve[_best(progress)]["update"])]
+    return [int(progress.curve[_best(progress, settings)]["update"])]
 
 
-def _best(progress: Progress) -> int:
-    ranks = [(row["dev_bleu"], -row.get("dev_loss", 0)) for row in progress.curve]
+def _best(progress: Progress, settings: Training) -> int:
+    score = "dev_bleu" if settings.choose_by == "bleu" else "dev_chrf"
+    ranks = [(row[score], -row.get("dev_loss", 0)) for row in progress.curve]
     return ranks.index(max(ranks))
 
 
-def _stalled(progress: Progress, settings: Training) -> bool:
-    if not (settings.patience and progress.curve):
+def _stalled(progress: Progress, settings: Training, schedule: Schedule) -> bool:
+    if not (schedule.patience and progress.curve):
         return False
-    return len(progress.curve) - 1 - _best(progress) >= settings.patience
+    return len(progress.curve) - 1 - _best(progress, settings) >= schedule.patience
 
 
 def _check_finite(tensors: list[torch.Tensor], progress: Progress) -> None:

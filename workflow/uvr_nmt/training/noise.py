@@ -1,11 +1,11 @@
-"""Random changes to a batch: the noise of denoising, and BPE-dropout."""
+"""Random changes to a batch: the noise of denoising, tags, and BPE-dropout."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from uvr_nmt.text.sequences import Sequences
-from uvr_nmt.text.special import EOS
+from uvr_nmt.text.special import BOS, EOS
 
 
 def add_noise(text: Sequences, drop: float, reach: int, random: np.random.Generator) -> Sequences:
@@ -19,6 +19,25 @@ def add_noise(text: Sequences, drop: float, reach: int, random: np.random.Genera
     places = np.arange(len(ids)) + random.uniform(0, reach + 1, len(ids))
     order = np.lexsort((places, ids == EOS, sentence))
     return Sequences(ids[order], np.r_[0, np.flatnonzero(ids == EOS) + 1])
+
+
+@dataclass(frozen=True)
+class WordNoise:
+    """Lample et al.'s (2018), with their values."""
+
+    drop: float = 0.1
+    reach: int = 3
+
+    def __call__(self, text: Sequences, random: np.random.Generator) -> Sequences:
+        return add_noise(text, self.drop, self.reach, random)
+
+
+def tag_sources(
+    sources: Sequences, targets: Sequences, random: np.random.Generator
+) -> tuple[Sequences, Sequences]:
+    """Mark the sources as synthetic (Caswell et al., 2019), by BOS, which no other source has."""
+    offsets = sources.offsets + np.arange(len(sources) + 1)
+    return Sequences(np.insert(sources.ids, sources.offsets[:-1], BOS), offsets), targets
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,14 @@ from uvr_nmt.settings import (
     nearest_size,
 )
 
+MOST_VALIDATIONS = 10  # in a run with linear decay, unless the user asks for more
+PATIENCE = 10
+
+
+def count_updates(training: Training, updates_per_epoch: int) -> int:
+    by_epochs = training.max_epochs and training.max_epochs * updates_per_epoch
+    return min(limit for limit in (by_epochs, training.max_updates) if limit)
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -21,14 +29,19 @@ class Schedule:
     warmup: int
     peak: float
     decay: str
-    optimiser: Literal["adam", "muon"] = "adam"
+    optimiser: Literal["adam", "muon"]
+    validate_every: int
+    patience: int | None
 
     @classmethod
     def of(
         cls, training: Training, model: Model, updates_per_epoch: int, fine_tuning: bool = False
     ) -> Self:
-        updates, size = training.updates(updates_per_epoch), nearest_size(model)
+        updates, size = count_updates(training, updates_per_epoch), nearest_size(model)
         suits_muon = size == "tiny" and not fine_tuning and updates >= MUON_UPDATES
+        is_linear = training.schedule == "linear"
+        epochs_apart = math.ceil(updates / updates_per_epoch / MOST_VALIDATIONS) if is_linear else 1
+        automatic = None if is_linear else PATIENCE
         return cls(
             updates=updates,
             warmup=training.warmup or min(WARMUPS[model.norm], math.ceil(updates / 3)),
@@ -36,6 +49,8 @@ class Schedule:
             or LEARNING_RATES[size] * (FINE_TUNING_RATE if fine_tuning else 1),
             decay=training.schedule,
             optimiser=training.optimiser or ("muon" if suits_muon else "adam"),
+            validate_every=training.validate_every or epochs_apart * updates_per_epoch,
+            patience=automatic if training.patience == "auto" else training.patience,
         )
 
     def rate(self, update: int) -> float:

@@ -39,7 +39,9 @@ class LoadedModel:
         self.vocabularies = load_vocabularies(folder, self.manifest)
         source = self.direction[0]
         self.profile = load_profile(folder, self.manifest, source, self.vocabularies[source])
-        if self.manifest.retrieval:
+        # The table's captions are in the first direction's source language.
+        self.retrieves = bool(self.manifest.retrieval) and source == self.manifest.directions[0][0]
+        if self.manifest.retrieval and self.retrieves:
             # Imported here, as ResNet is below, so that a text model starts without them.
             from uvr_nmt.vision.retrieval import Retriever
             from uvr_nmt.vision.table import LookupTable
@@ -58,7 +60,7 @@ class LoadedModel:
         if self.manifest.image_source == "own":
             rows = np.repeat(np.arange(len(lines)), lines).tolist()
             return Member(self.model, self._own_images(own, len(lines))).for_rows(rows)
-        if self.manifest.retrieval:
+        if self.retrieves:
             ids = self.retriever.retrieve(tokenised).images
             return Member(self.model, SentenceImages(ids, self._features))
         return Member(self.model)

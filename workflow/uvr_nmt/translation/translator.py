@@ -246,11 +246,14 @@ class Translator:
         return StandIns(tuple(large[: len(PLACEHOLDERS)]), numbers=tuple(known))
 
     def _settings(self, beam: int | None, penalty: float | None, at_least: int = 1) -> Decoding:
-        own = self.models[0].manifest.decoding
+        manifest = self.models[0].manifest
+        own = manifest.decoding
         beam = own.beam if beam is None else beam
         if beam < 1 or max(beam, at_least) > MAX_BEAM:
             raise UserError(f"the beam size must be from 1 to {MAX_BEAM}")
         penalty = own.length_penalty if penalty is None else penalty
+        if penalty is None:
+            penalty = manifest.length_penalties.get(self.target_language, 1.0)
         if not abs(penalty) <= MAX_PENALTY:  # which NaN is not either
             raise UserError(f"the length penalty must be from -{MAX_PENALTY} to {MAX_PENALTY}")
         return replace(own, beam=max(beam, at_least), length_penalty=penalty)

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from io import BufferedReader
 from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from safetensors import SafetensorError
 from xopen import xopen
@@ -16,6 +17,7 @@ from xopen import xopen
 from uvr_nmt.errors import UserError
 
 MIB = 1 << 20
+BLOCK = 5000  # lines that are worked on at once
 MAX_LINE, MAX_JSON = MIB, 512 * MIB
 MAX_EXPANSION, SMALL = 200, 64 * MIB  # real text shrinks less than twenty-fold
 COMPRESSED = (".gz", ".bz2", ".xz")
@@ -133,9 +135,9 @@ def blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield block
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def sha256(path: Path, unpacked: bool = False) -> str:
+    with opened(path) if unpacked else path.open("rb") as file:
+        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def _decode(data: bytes | bytearray, name: object, line: int, errors: str = "strict") -> str:

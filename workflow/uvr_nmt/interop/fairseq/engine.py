@@ -131,6 +131,7 @@ def search(
         write_json(folder / "test.json", {name: str(folder / f"{name}.npy") for name in names})
         limits = request.max_lengths(sources).tolist()
         how = {"device": device, "writes_unknown": request.writes_unknown, "max_lengths": limits}
+        how["length_penalty"] = request.length_penalty
         write_json(folder / "request.json", asdict(request.settings) | how)
         deque(run(python, "-m", "uvr_plugin.decode", folder), maxlen=0)
         return [[Hypothesis(*h) for h in found] for found in read_json(folder / "results.json")]

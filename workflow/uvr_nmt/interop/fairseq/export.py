@@ -13,6 +13,7 @@ from uvr_nmt.interop.fairseq.weights import arguments, to_fairseq
 from uvr_nmt.model_folder.contents import load_model, load_vocabularies
 from uvr_nmt.model_folder.manifest import Manifest
 from uvr_nmt.models.seq2seq import Seq2Seq
+from uvr_nmt.text.special import EOS
 from uvr_nmt.text.vocabulary import VOCABULARY, Vocabulary
 from uvr_nmt.util.atomic import new_folder, write_json
 
@@ -26,6 +27,8 @@ def export(folder: Path, out: Path) -> None:
         raise UserError(f"{folder}: this model reads images, which fairseq's Transformer cannot")
     if len(manifest.directions) > 1 or manifest.architecture.kind != "transformer":
         raise UserError(f"{folder}: only a Transformer with one direction can be exported")
+    if any(language.start_token != EOS for language in manifest.languages.values()):
+        raise UserError(f"{folder}: this model starts from a language tag, which fairseq cannot")
     model, vocabularies = (
         load_model(folder, manifest, torch.device("cpu")),
         load_vocabularies(folder, manifest),

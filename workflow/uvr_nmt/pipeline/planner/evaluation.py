@@ -9,7 +9,12 @@ from uvr_nmt.pipeline.stage import File
 from uvr_nmt.pipeline.stages.corpus import Tokenise
 from uvr_nmt.pipeline.stages.results import PublishModel, PublishTranslation, Score
 from uvr_nmt.pipeline.stages.training import FairseqTrain, ImageFiles, Train
-from uvr_nmt.pipeline.stages.translation import FairseqTranslate, Translate, Translation
+from uvr_nmt.pipeline.stages.translation import (
+    FairseqTranslate,
+    Translate,
+    Translation,
+    TuneLengthPenalty,
+)
 from uvr_nmt.settings import Probe, Recipe
 from uvr_nmt.text.languages import base_code
 from uvr_nmt.text.tokenise import TokeniserSpec
@@ -35,7 +40,8 @@ class Trained:
     job: Train
     model: File
     tests: list[Test]
-    photo_folders: list[str] = field(default_factory=list)
+    dev: list[Test]  # in each direction, if the length penalty is to be tuned
+    photo_folders: list[str]
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,9 @@ class Scored:
 
 def plan_results(plan: Plan, run: str, trained: Trained, recipe: Recipe) -> Iterator[Scored]:
     """Plan a model's folder and translations under the name `run`, and yield the scores."""
-    plan.deliver(PublishModel(trained.model, recipe.decoding, trained.photo_folders), run=run)
+    penalties = _length_penalties(plan, trained, recipe)
+    model = PublishModel(trained.model, recipe.decoding, penalties, trained.photo_folders)
+    plan.deliver(model, run=run)
     for test in trained.tests:
         job = plan_translation(plan, trained, test, recipe)
         plan.deliver(PublishTranslation(job.hypotheses, test.file), run=run, test=test.file)
@@ -73,11 +81,22 @@ def plan_results(plan: Plan, run: str, trained: Trained, recipe: Recipe) -> Iter
 
 def plan_translation(plan: Plan, trained: Trained, test: Test, recipe: Recipe) -> Translation:
     images, device = (test.own_images, test.probe == "wrong_images"), plan.config.device
-    inputs = test.sources, test.to, trained.model, *images, recipe.decoding
+    penalty = _length_penalties(plan, trained, recipe).get(test.to)
+    inputs = test.sources, test.to, trained.model, *images, recipe.decoding, penalty
     job = Translate(*inputs, device=device)
     if isinstance(trained.job, FairseqTrain):
         job = FairseqTranslate(*inputs, trained.job.python, device=device)
     return plan.add(job, f"{trained.label}-{test.file}")
+
+
+def _length_penalties(plan: Plan, trained: Trained, recipe: Recipe) -> dict[str, Path]:
+    """By target language. A beam of 1 leaves a penalty nothing to choose from."""
+    found: dict[str, Path] = {}
+    for dev in trained.dev if recipe.decoding.beam > 1 else ():
+        inputs = trained.model, dev.to, dev.sources, dev.text.references, dev.own_images
+        job = TuneLengthPenalty(*inputs, recipe.decoding, device=plan.config.device)
+        found[dev.to] = plan.add(job, f"{trained.label}-{dev.to}").result
+    return found
 
 
 def plan_scores(

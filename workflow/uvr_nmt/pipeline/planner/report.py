@@ -81,7 +81,11 @@ def _run(plan: Plan, run: Run, corpus: str) -> study.Run:
         return described
     test = trained.tests[0]
     job = Inspect(
-        trained.model, test.sources, test.own_images, test.text.photos if test.own_images else None
+        trained.model,
+        test.to,
+        test.sources,
+        test.own_images,
+        test.text.photos if test.own_images else None,
     )
     return replace(
         described,

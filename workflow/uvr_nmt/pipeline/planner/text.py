@@ -25,7 +25,8 @@ def parallel_text(
 
     files = found(split.source), found(split.target), found(split.file)
     languages, image_ids = (corpus.source, corpus.target), plan.optional(split.image_ids)
-    return ParallelText(languages, *files, split.columns, image_ids, part)
+    rows = None if split.rows == "all" else split.rows
+    return ParallelText(languages, *files, split.columns, image_ids, part, rows=rows)
 
 
 def without_overlap(
@@ -39,7 +40,7 @@ def without_overlap(
     if recipe.cleaning.keep_overlap:
         return [], None
     sets = [parallel_text(plan, corpus, x) for x in (corpus.dev, *corpus.tests.values()) if x]
-    if corpus.train and not corpus.dev and recipe.learning == "supervised":
+    if corpus.train and not corpus.dev and recipe.learning != "unsupervised":
         sets.append(parallel_text(plan, corpus, corpus.train, "dev"))
 
     def overlap() -> str:

@@ -1,4 +1,4 @@
-"""From raw parallel text to checked, clean tokens."""
+"""From raw text to clean tokens."""
 
 import json
 import logging
@@ -6,15 +6,15 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
 from uvr_nmt.corpora.cleaning import count_words, held_out_hashes, reason_to_drop, repeats
-from uvr_nmt.corpora.language import looks_swapped
-from uvr_nmt.corpora.parallel import ParallelText, sentence_hash
+from uvr_nmt.corpora.monolingual import MonolingualText, OneSide
+from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.pipeline.stage import CHECKS_TEXT, Cost, Output, Rule, Stage, Unkeyed
 from uvr_nmt.settings import Cleaning, Tokenising
@@ -24,102 +24,29 @@ from uvr_nmt.text.tokenise import TokeniserSpec, tokeniser_for
 from uvr_nmt.util.atomic import replacing, write_json, write_lines
 from uvr_nmt.util.process_pool import in_processes
 from uvr_nmt.util.progress import progress
-from uvr_nmt.util.reading import blocks, count_lines, read_lines
+from uvr_nmt.util.reading import BLOCK, blocks, count_lines, read_lines
 
-BLOCK, LETTERS_SAMPLE = 5000, 50_000  # lines
-CHECKED_SAMPLE = 2000  # pairs, spread over a split
-MOST_IDENTICAL = 0.9  # of the pairs
+LETTERS_SAMPLE = 50_000  # lines
+FEWEST_SENTENCES = 1000  # of monolingual text, to learn from with no pairs
+ROUND_TRIP_SENTENCES = 300
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Check(Stage):
-    """Read a whole corpus, and report overlap and the share that gets images."""
-
-    rule = Rule("check", Cost(2000, 0.3), priority=CHECKS_TEXT)
-    report = Output("check.json")
-
-    train: ParallelText
-    held_out: dict[str, ParallelText]
-    table: Path | None
-    keep_overlap: bool
-
-    def run(self) -> None:
-        report: dict[str, dict[str, float]] = {}
-        owners: dict[int, set[str]] = {}  # the dev and test sets that have each sentence
-        problems = []
-        for name, text in {**self.held_out, "train": self.train}.items():
-            figures = report[name] = {"pairs": 0}
-            sample, stride = [], 1
-            try:
-                for number, (source, targets, _) in enumerate(text.pairs()):
-                    figures["pairs"] += 1
-                    keys = [sentence_hash(s) for s in (source, *targets) if s.strip()]
-                    if text is self.train:
-                        for owner in set().union(*(owners.get(key, ()) for key in keys)):
-                            report[owner]["repeated"] = report[owner].get("repeated", 0) + 1
-                    else:
-                        for key in keys:
-                            owners.setdefault(key, set()).add(name)
-                    if number % stride == 0:
-                        sample.append((source, targets[0]))
-                        if len(sample) == 2 * CHECKED_SAMPLE:
-                            sample, stride = sample[::2], 2 * stride
-                _check_sides(text, sample)
-            except UserError as error:
-                problems.append(str(error))
-                continue
-            if self.table:
-                figures["share_with_images"] = _share_with_images(self.table, sample)
-        if problems:
-            raise UserError("\n".join(dict.fromkeys(problems)))
-        for name in ("train", *self.held_out):
-            self._tell(name, report[name])
-        write_json(self.report, report)
-
-    def _tell(self, name: str, figures: dict[str, float]) -> None:
-        share = figures.get("share_with_images")
-        images = "" if share is None else f", {share:.0%} of which get images"
-        log.info(f"{name}: {figures['pairs']:,} pairs{images}")
-        if count := figures.get("repeated"):
-            fate = "are kept, which flatters its score" if self.keep_overlap else "are dropped"
-            log.warning(f"{name}: {count:,} training pairs repeat one of its sentences, and {fate}")
-
-
-def _check_sides(text: ParallelText, pairs: list[tuple[str, str]]) -> None:
-    if sum(source == target for source, target in pairs) > MOST_IDENTICAL * len(pairs):
-        raise UserError(f"{text}: the source and the target are the same text")
-    if looks_swapped(list(zip(*pairs, strict=True)), text.languages):
-        source, target = text.languages
-        raise UserError(
-            f"{text}: the sides look swapped. The source should be `{source}` and the target "
-            f"`{target}`, but their commonest words say the opposite."
-        )
-
-
-def _share_with_images(table: Path, pairs: list[tuple[str, str]]) -> float:
-    from uvr_nmt.vision.retrieval import Retriever
-
-    found = Retriever.load(table, m=1).find([source for source, _ in pairs])
-    return sum(bool(each.images) for each in found) / len(found)
-
-
-@dataclass(frozen=True)
 class Letters(Stage):
-    """Find the marks that each language spells its words with, such as Wixarika's `+`."""
+    """Find the marks that a language spells its words with, such as Wixarika's `+`."""
 
     rule = Rule("letters", priority=CHECKS_TEXT)
-    source, target = Output("source.txt"), Output("target.txt")
+    letters = Output("letters.txt")
 
-    text: ParallelText
+    texts: list[MonolingualText]
 
     def run(self) -> None:
-        pairs = [(x.source, x.targets[0]) for x in islice(self.text.pairs(), LETTERS_SAMPLE)]
-        for side, path in enumerate((self.source, self.target)):
-            write_lines(path, found := learn_letters(pair[side] for pair in pairs))
-            if found:
-                log.info(f"in `{self.text.languages[side]}`, these are letters: {' '.join(found)}")
+        lines = (islice(text.sentences(), LETTERS_SAMPLE // len(self.texts)) for text in self.texts)
+        write_lines(self.letters, found := learn_letters(chain(*lines)))
+        if found:
+            log.info(f"in `{self.texts[0].language}`, these are letters: {' '.join(found)}")
 
 
 @dataclass(frozen=True)
@@ -148,7 +75,8 @@ class Tokenise(TokenisedPairs):
         text, photos = self.text, set(read_lines(self.present)) if self.present else None
         counts, settings = Counter({"read": 0, "kept": 0}), [x.load() for x in self.tokenising]
         held_out = held_out_hashes(self.held_out if self.overlap else ())
-        work = partial(tokenise_block, text.languages, settings, self.cleaning, held_out)
+        languages = text.languages[::-1] if text.reversed_direction else text.languages
+        work = partial(tokenise_block, languages, settings, self.cleaning, held_out)
 
         with ExitStack() as stack, progress(self.out.name, total=None) as report:
 
@@ -222,3 +150,52 @@ class Sample(TokenisedPairs):
             lines = zip(read_lines(whole), chosen, strict=False)
             write_lines(path, (line for line, is_chosen in lines if is_chosen))
         log.info(f"{self.pairs:,} of {total:,} pairs are drawn")
+
+
+@dataclass(frozen=True)
+class Monolingual(Stage):
+    """Tokenise one language's text, and hold some of it out for round trips."""
+
+    rule = Rule("monolingual", Cost(disk_per_mb=1.1), all_cores=True, priority=CHECKS_TEXT)
+    train, dev = Output("train.txt"), Output("dev.txt")
+    photos = Output("photos.txt", "undeclared")  # those of a half
+
+    text: MonolingualText
+    tokenising: TokeniserSpec
+    max_words: int
+    held_out: Unkeyed[list[ParallelText]]
+    overlap: str | None  # a hash of what it drops for repeating those, if anything
+    paired: Path | None = None  # tokenised lines to drop too, for they were drawn as pairs
+    needs_round_trips: bool = True
+
+    def run(self) -> None:
+        text, whole = self.text, self.out / "all.txt"
+        if isinstance(text, OneSide):
+            write_lines(self.photos, sorted(set(text.photos_by_row().values())))
+        held_out = held_out_hashes(self.held_out if self.overlap else ())
+        lines = (line for line in text.sentences() if not repeats(held_out, line))
+        work = partial(tokenise_lines, text.language, self.tokenising.load())
+        tokenised = chain.from_iterable(in_processes(work, blocks(lines, BLOCK)))
+        paired = set(read_lines(self.paired)) if self.paired else ()
+        fits = partial(_fits, self.max_words, is_unspaced(text.language))
+        write_lines(whole, (line for line in tokenised if fits(line) and line not in paired))
+        total, fewest = count_lines(whole), FEWEST_SENTENCES if self.needs_round_trips else 1
+        if total < fewest:
+            raise UserError(
+                f"{text}: too little text, with {total:,} usable sentences. It takes at least "
+                f"{fewest:,}, and {10 * FEWEST_SENTENCES:,} to work well."
+            )
+        size = min(ROUND_TRIP_SENTENCES, total // 20) * self.needs_round_trips
+        dev = set(np.random.default_rng(0).permutation(total)[:size])
+        write_lines(self.train, (x for i, x in enumerate(read_lines(whole)) if i not in dev))
+        write_lines(self.dev, (x for i, x in enumerate(read_lines(whole)) if i in dev))
+        whole.unlink()
+        log.info(f"{text}: {total:,} sentences")
+
+
+def _fits(max_words: int, unspaced: bool, tokens: str) -> bool:
+    return 0 < count_words(tokens, unspaced) <= max_words
+
+
+def tokenise_lines(language: str, settings: Tokenising, lines: list[str]) -> list[str]:
+    return list(map(tokeniser_for(language, settings).tokenise, lines))

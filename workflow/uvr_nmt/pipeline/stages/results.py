@@ -144,13 +144,15 @@ class PublishModel(Stage):
 
     model: Path
     decoding: Decoding  # so that the folder translates as the run did
+    length_penalties: dict[str, Path]  # as tuned, by target language
     photo_folders: Unkeyed[list[str]]
 
     def run(self) -> None:
         manifest = Manifest.load(self.model)
         with replacing_own(self.out, "model", in_results=True) as folder:
             manifest.copy_files(self.model, folder)
-            replace(manifest, decoding=self.decoding).seal(folder)
+            tuned = {to: read_json(x)["length_penalty"] for to, x in self.length_penalties.items()}
+            replace(manifest, decoding=self.decoding, length_penalties=tuned).seal(folder)
             if any(self.photo_folders):
                 write_json(folder / PHOTO_FOLDERS, self.photo_folders)
         write_lines(self.stamp, [])

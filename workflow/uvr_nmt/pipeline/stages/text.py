@@ -4,7 +4,7 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,36 +16,40 @@ from uvr_nmt.text.sentence_pieces import SAMPLE, SentencePieceVocabulary
 from uvr_nmt.text.sequences import Sequences, write_sequences
 from uvr_nmt.text.vocabularies import load_vocabulary
 from uvr_nmt.text.vocabulary import VOCABULARY, Vocabulary
+from uvr_nmt.training.sizing import merges_for
 from uvr_nmt.util.atomic import write_lines
 from uvr_nmt.util.progress import progress
-from uvr_nmt.util.reading import blocks, count_lines, read_lines
-
-BLOCK = 5000  # lines
+from uvr_nmt.util.reading import BLOCK, blocks, count_lines, read_lines
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LearnSubwords(Stage):
-    """Learn joint subwords and their vocabulary."""
+    """Learn joint subwords and their vocabulary, or extend those of another model."""
 
     rule = Rule("bpe", Cost(3000, 2, 15, 0.01), cached=True)
     vocabulary = Output(VOCABULARY)
 
-    texts: tuple[Path, Path]
+    texts: list[Path]
     settings: Bpe
+    tagged: list[str] = field(default_factory=list)  # the languages that get a tag
+    base: Path | None = None  # the vocabulary to extend
 
     def run(self) -> None:
         learned: Vocabulary
-        merges = self.settings.merges
+        words = count_tokens(*self.texts)
+        merges = self.settings.merges or merges_for(sum(len(x) * n for x, n in words.items()))
+        log.info(f"learning {merges:,} merges from {len(words):,} distinct words")
         if self.settings.tool == "sentencepiece":
             stride = -(-sum(map(count_lines, self.texts)) // SAMPLE)
             sample = [x for path in self.texts for x in islice(read_lines(path), 0, None, stride)]
-            learned = SentencePieceVocabulary.learn(sample, set(chain(*sample)), merges)
+            model = SentencePieceVocabulary.load(self.base) if self.base else None
+            alphabet = set(chain(*sample))
+            learned = SentencePieceVocabulary.learn(sample, alphabet, merges, self.tagged, model)
         else:
-            words = count_tokens(*self.texts)
-            log.info(f"learning {merges:,} merges from {len(words):,} distinct words")
-            learned = BpeVocabulary.learn(words, merges)
+            codes = BpeVocabulary.load(self.base) if self.base else None
+            learned = BpeVocabulary.learn(words, merges, self.tagged, codes)
         learned.save(self.out)
         log.info(f"{self.settings.tool} gives a vocabulary of {len(learned):,}")
 
@@ -67,6 +71,28 @@ class Binarise(Stage):
             write_sequences(path, encode_file(self.texts[side], loaded[self.vocabularies[side]]))
             written = Sequences.open(path)
             log.info(f"{path.stem}: {len(written.ids):,} subwords in {len(written):,} sentences")
+
+
+@dataclass(frozen=True)
+class BinariseText(Stage):
+    """Turn one language's text into token ids, with any translation of it by the teacher."""
+
+    rule = Rule("binarise_text", Cost(disk_per_mb=0.9))
+    train, dev = Output("train.npy"), Output("dev.npy")
+    translation = Output("teacher.npy", "undeclared")
+
+    tokens: tuple[Path, Path]  # for training, and for round trips
+    vocabulary: Path
+    teacher: Path | None
+
+    def run(self) -> None:
+        vocabulary, outputs = (
+            load_vocabulary(self.vocabulary),
+            (self.train, self.dev, self.translation),
+        )
+        for text, path in zip((*self.tokens, self.teacher), outputs, strict=True):
+            if text:
+                write_sequences(path, encode_file(text, vocabulary))
 
 
 @dataclass(frozen=True)

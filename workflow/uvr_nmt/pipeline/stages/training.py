@@ -1,6 +1,6 @@
-"""Training a model. The work itself is in `pipeline/training.py`, which imports torch."""
+"""Training a model. The work itself is in `pipeline/training/`, which imports torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,18 +20,19 @@ from uvr_nmt.pipeline.stage import (
     files_in,
     megabytes,
 )
-from uvr_nmt.pipeline.stages.monolingual import Texts
 from uvr_nmt.pipeline.stages.text import LearnSubwords
 from uvr_nmt.settings import (
     Fusion,
     ImageSource,
     Model,
     Retrieval,
+    SemiSupervised,
     Training,
     Unsupervised,
     shape_of,
 )
 from uvr_nmt.text.tokenise import TokeniserSpec
+from uvr_nmt.training.sizing import CorpusSize, sized_model, sized_training
 from uvr_nmt.util.atomic import replacing
 
 if TYPE_CHECKING:
@@ -63,17 +64,24 @@ class PreparedSplit:
 
 
 @dataclass(frozen=True)
-class ParallelData:
-    train: PreparedSplit
-    dev: PreparedSplit
+class RelatedPairs:
+    languages: tuple[str, str]
+    pairs: PreparedSplit
 
 
 @dataclass(frozen=True)
-class MonolingualData:
-    texts: Texts
-    lexicon: Path
-    teacher: tuple[Path, Path]  # its translation of each text
-    settings: Unsupervised
+class PreparedText:
+    side: int  # 0 for the corpus's source language, and 1 for its target
+    tokens: Path
+    train: Path  # token ids, like the rest
+    dev: Path  # for round trips
+    teacher: Path | None  # its translation of `train`
+
+
+@dataclass(frozen=True)
+class AlignedWords:
+    lexicon: Path  # which has their vectors
+    vocabularies: tuple[Path, Path]
 
 
 @dataclass(frozen=True)
@@ -94,51 +102,72 @@ class Train(FinishedModel, DeviceStage):
     shape: Model
     settings: Training
     seed: int
-    parallel: ParallelData | None = None
-    monolingual: MonolingualData | None = None
+    pairs: PreparedSplit | None = None
+    dev: PreparedSplit | None = None  # without it, round trips choose the checkpoint
+    texts: list[PreparedText] = field(default_factory=list)
+    word_list: PreparedSplit | None = None
+    related: list[RelatedPairs] = field(default_factory=list)
+    aligned_words: AlignedWords | None = None  # for the embeddings to start from
+    unsupervised: Unsupervised | None = None
+    semi_supervised: SemiSupervised | None = None
     start_from: Path | None = None
+    is_fine_tuning: bool = False  # or else that model has a new direction to learn
     image_source: ImageSource = "none"
     fusion: Fusion | None = None
+    features: Path | None = None
     table: Path | None = None
     retrieval: Retrieval | None = None
     resnet: Path | None = None  # to keep in the model's folder, for new photos
     # It is the same for jobs that differ only in their length, which can go on from one another.
     resume_key: Unkeyed[str | None] = None
 
+    @property
+    def directions(self) -> list[tuple[str, str]]:
+        both = self.unsupervised or self.semi_supervised
+        return [self.languages, self.languages[::-1]] if both else [self.languages]
+
     def run(self) -> None:
-        from uvr_nmt.pipeline.training import train
+        from uvr_nmt.pipeline.training.run import train
 
         train(self)
 
     def estimate_parameters(self) -> float:
         maker = next(files_in(self.vocabularies)).maker
-        words = maker.settings.merges if isinstance(maker, LearnSubwords) else USUAL_VOCABULARY
-        layers, width, feed_forward, *_ = shape_of(self.shape).values()
-        return width * (layers * (12 * width + 4 * feed_forward) + words)
+        words = maker.settings.merges if isinstance(maker, LearnSubwords) else None
+        shape = shape_of(sized_model(self.shape, self.estimate_corpus()))
+        layers, width, feed_forward, *_ = shape.values()
+        return width * (layers * (12 * width + 4 * feed_forward) + (words or USUAL_VOCABULARY))
+
+    def estimate_corpus(self) -> CorpusSize:
+        corpora = filter(None, [self.pairs, *(each.pairs for each in self.related)])
+        targets = [
+            x for each in corpora for x in (each.target, each.source)[: len(self.directions)]
+        ]
+        targets += [text.train for text in self.texts]
+        return CorpusSize(1 + int(megabytes(targets) * 1e6 / 4))  # of int32
 
     def estimate_memory(self) -> float:
         model = self.estimate_parameters() * 80 / 1e6  # weights, Adam, a checkpoint and activations
         return (super().estimate_memory() + model) * self.processes
 
     def estimate_minutes(self) -> float:
-        train, settings = self.parallel and self.parallel.train, self.settings
-        targets = [train.target] if train else []
-        targets += [text.train for text in self.monolingual.texts] if self.monolingual else []
-        by_epochs = (settings.max_epochs or 1e12) * megabytes(targets) * 1e6 / 4  # of int32
-        by_updates = (settings.max_updates or 1e12) * settings.batch_tokens * settings.accumulate
-        tokens = min(by_epochs, by_updates) * (MONOLINGUAL_PASSES if self.monolingual else 1)
+        settings = sized_training(self.settings, corpus := self.estimate_corpus())
+        by_epochs = (settings.max_epochs or 1e12) * corpus.subwords
+        by_updates = (
+            (settings.max_updates or 1e12) * (settings.batch_tokens or 0) * settings.accumulate
+        )
+        tokens = min(by_epochs, by_updates) * (MONOLINGUAL_PASSES if self.texts else 1)
         seconds = 6 * self.estimate_parameters() * tokens / FLOPS.get(self.device, FLOPS["cpu"])
         return super().estimate_minutes() + seconds / 60
 
     def estimate_output(self) -> float:
-        copies = 1 + (self.monolingual.settings.iterations if self.monolingual else 0)
+        copies = 1 + (self.unsupervised.iterations if self.unsupervised else 0)
         copies += 4 * (self.settings.schedule == "inverse_sqrt")  # the state that it keeps
-        images = self.table and self.parallel and self.parallel.train.images
-        kept = files_in(images.features if images else self.resnet)
+        kept = files_in(self.features if self.table else self.resnet)
         return copies * self.estimate_parameters() * 4e-6 + expected_size(list(kept))
 
     def estimate_share(self, files: int) -> float:
-        return 0.2 if self.monolingual or self.settings.schedule == "inverse_sqrt" else 1
+        return 0.2 if self.unsupervised or self.settings.schedule == "inverse_sqrt" else 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +177,7 @@ class FairseqTrain(Train):
     python: Path
 
     def run(self) -> None:
-        from uvr_nmt.pipeline.fairseq import train
+        from uvr_nmt.pipeline.training.fairseq import train
 
         train(self)
 

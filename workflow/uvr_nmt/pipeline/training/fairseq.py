@@ -10,7 +10,9 @@ from uvr_nmt.interop.fairseq.checkpoint import read_checkpoint
 from uvr_nmt.interop.fairseq.export import CHECKPOINT, write_checkpoint
 from uvr_nmt.interop.fairseq.weights import arguments, from_fairseq
 from uvr_nmt.pipeline.stages.training import FairseqTrain, PreparedSplit
-from uvr_nmt.pipeline.training import TrainingRun
+from uvr_nmt.pipeline.training.data import TrainingData
+from uvr_nmt.pipeline.training.first_model import first_model
+from uvr_nmt.pipeline.training.run import TrainingRun
 from uvr_nmt.training.batches import BatchOrder
 from uvr_nmt.training.schedule import Schedule
 from uvr_nmt.util.atomic import write_json
@@ -22,18 +24,16 @@ log = logging.getLogger(__name__)
 def train(job: FairseqTrain) -> None:
     """From the same first weights as our own engine. fairseq resumes from its last validation."""
     engine.check_gpu(job.python, job.device)
-    run, settings, device, folder = TrainingRun(job), job.settings, job.device, job.out / "resume"
-    assert job.parallel and run.pairs and run.dev  # noqa: PT018
-    model = run.first_model()
-    per_epoch = BatchOrder(
-        run.pairs, settings.batch_tokens, settings.accumulate, 0
-    ).updates_per_epoch
-    schedule = Schedule.of(settings, job.shape, per_epoch)
-    longest_dev = int(max(run.dev.source.lengths().max(), run.dev.target.lengths().max()))
+    data, device, folder = TrainingData(job), job.device, job.out / "resume"
+    assert job.pairs and job.dev and data.pairs and data.dev  # noqa: PT018
+    model, settings = first_model(data), data.settings
+    per_epoch = BatchOrder(data.pairs, data.batch_tokens, settings.accumulate, 0).updates_per_epoch
+    schedule = Schedule.of(settings, data.shape, per_epoch)
+    longest_dev = int(max(data.dev.source.lengths().max(), data.dev.target.lengths().max()))
     folder.mkdir(parents=True, exist_ok=True)
-    write_checkpoint(folder, model, run.by_language, plugin=True)
-    write_json(folder / "train.json", _files(job.parallel.train))
-    write_json(folder / "valid.json", _files(job.parallel.dev))
+    write_checkpoint(folder, model, data.by_language, plugin=True)
+    write_json(folder / "train.json", _files(job.pairs))
+    write_json(folder / "valid.json", _files(job.dev))
     options = arguments(model.architecture, plugin=True) | engine.recipe(settings, schedule)
     options |= {
         "user_dir": engine.PLUGIN,
@@ -45,15 +45,15 @@ def train(job: FairseqTrain) -> None:
         "amp": device != "cpu" and settings.precision == "auto",
         "distributed_world_size": 1,
         "required_batch_size_multiple": 1,
-        "max_tokens_valid": max(settings.batch_tokens, longest_dev),
+        "max_tokens_valid": max(data.batch_tokens, longest_dev),
         "finetune_from_model": folder / CHECKPOINT,
         "save_dir": folder,
-        "save_interval_updates": settings.validate_every or per_epoch,
+        "save_interval_updates": schedule.validate_every,
         "keep_interval_updates": 1,
         "no_epoch_checkpoints": True,
         "save_interval": 10**9,
         "validate_interval": 10**9,
-        "patience": settings.patience,
+        "patience": schedule.patience,
         "eval_bleu": True,
         "eval_tokenized_bleu": True,
         "eval_bleu_remove_bpe": "@@ ",
@@ -77,7 +77,7 @@ def train(job: FairseqTrain) -> None:
     model.load_state_dict(from_fairseq(weights, model.state_dict()))
     rows = {row["update"]: row for row in map(json.loads, read_lines(folder / "curve.jsonl"))}
     record = {"engine": "fairseq", "device": device.partition(":")[0]}
-    run.save(job.model, model, list(rows.values()), schedule, record)
+    TrainingRun(data, model, schedule).save(job.model, list(rows.values()), record)
     shutil.rmtree(folder)
 
 

@@ -2,38 +2,31 @@
 
 import html
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from uvr_nmt.bilingual import ALIGNED_VECTORS, ALIGNMENT_REPORT, DICTIONARY
-from uvr_nmt.corpora.captions import photo_id
-from uvr_nmt.corpora.cleaning import held_out_hashes, repeats
-from uvr_nmt.corpora.markup import read_sentences
-from uvr_nmt.corpora.parallel import ParallelText
 from uvr_nmt.errors import UserError
 from uvr_nmt.pipeline.stage import CHECKS_TEXT, Cost, Output, Rule, Stage, Unkeyed
-from uvr_nmt.pipeline.stages.corpus import BLOCK, LETTERS_SAMPLE
 from uvr_nmt.pipeline.stages.text import count_tokens, encode_file
-from uvr_nmt.settings import Alignment, Tokenising
-from uvr_nmt.text.joiner import learn_letters
+from uvr_nmt.settings import Alignment
+from uvr_nmt.text.segmenter import Segmenter
 from uvr_nmt.text.sequences import Sequences, write_sequences
-from uvr_nmt.text.tokenise import learns_letters, tokeniser_for
-from uvr_nmt.text.vocabulary import VOCABULARY, WordVocabulary
+from uvr_nmt.text.tokenise import Tokeniser, TokeniserSpec
+from uvr_nmt.text.vocabulary import VOCABULARY, WordVocabulary, fill_unknown
 from uvr_nmt.util.atomic import replacing, write_lines
-from uvr_nmt.util.process_pool import in_processes
-from uvr_nmt.util.reading import blocks, count_lines, read_lines
+from uvr_nmt.util.reading import count_lines, read_lines
 
 if TYPE_CHECKING:
     from uvr_nmt.bilingual.lexicon import Language, Lexicon
 
-FEWEST_SENTENCES, FEWEST_WORDS = 1000, 100
-DEV_SENTENCES = 300  # for the round trip
+FEWEST_WORDS = 100
+LINKED_PAIRS = 20_000  # that are read from each file, at most
 WORDS_FOR_EACH_DIMENSION = 8  # with fewer, a rotation could fit any dictionary
 RELIABLE_COUNT = 8  # occurrences, below which a word's own vector is mostly noise
 
@@ -41,106 +34,90 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Half:
-    """The paper's protocol: each language has a different half of a parallel corpus's photos."""
+class WordText:
+    """One language's text as whole words."""
 
-    text: ParallelText
-    side: int
-    seed: int
-    more: list[Path]  # other sentences in this language, line for line with the corpus
-
-    def read(self) -> tuple[list[str], list[str]]:
-        """The sentences, and the photos that they are of."""
-        pairs = list(self.text.pairs())
-        groups = [photo_id(pair.photo) or f"line {n}" for n, pair in enumerate(pairs, 1)]
-        shuffled = np.random.default_rng(self.seed).permutation(sorted(set(groups)))
-        own = set(np.array_split(shuffled, 2)[self.side].tolist())
-        columns = [[pair.targets[0] if self.side else pair.source for pair in pairs]]
-        for path in self.more:
-            columns.append(list(read_lines(path)))
-            if len(columns[-1]) != len(pairs):
-                raise UserError(f"{path}: has {len(columns[-1]):,} lines, not {len(pairs):,}")
-        rows = [row for row, group in enumerate(groups) if group in own]
-        return [column[row] for column in columns for row in rows], sorted(own)
-
-
-@dataclass(frozen=True)
-class MonolingualText:
+    language: str
+    tokenising: TokeniserSpec
     vocabulary: Path  # its folder
-    tokens: Path
+    words: Path
     train: Path  # ids, like `dev`
     dev: Path
 
+    def segmenter(self) -> Segmenter:
+        return Segmenter(Tokeniser(self.language, self.tokenising.load()))
 
-Texts = tuple[MonolingualText, MonolingualText]
+
+Texts = tuple[WordText, WordText]
 
 
 @dataclass(frozen=True)
-class Monolingual(Stage):
-    """Tokenise one language's text, and find its vocabulary."""
+class FindWords(Stage):
+    """Split one language's text into words, and number the frequent ones."""
 
-    rule = Rule("monolingual", Cost(disk_per_mb=2), all_cores=True, priority=CHECKS_TEXT)
-    letters, vocabulary = Output("letters.txt"), Output(VOCABULARY)
-    train_tokens, train = Output("train.txt"), Output("train.npy")
-    dev_tokens, dev = Output("dev.txt"), Output("dev.npy")
-    photos = Output("photos.txt", "undeclared")
+    rule = Rule("words", Cost(disk_per_mb=2), priority=CHECKS_TEXT)
+    vocabulary, words = Output(VOCABULARY), Output("train.txt")
+    train, dev = Output("train.npy"), Output("dev.npy")
 
+    name: Unkeyed[str]  # of the text, for messages
     language: str
-    text: list[Path] | Half
-    tokenising: Tokenising
-    max_words: int
+    tokenising: TokeniserSpec
+    tokens: tuple[Path, Path]  # for training, and for round trips
     min_count: int
-    vocabulary_size: int
-    held_out: Unkeyed[list[ParallelText]]
-    overlap: str | None  # a hash of what it drops for repeating those, if anything
+    limit: int
 
     @property
-    def result(self) -> MonolingualText:
-        return MonolingualText(self.folder, self.train_tokens, self.train, self.dev)
+    def result(self) -> WordText:
+        files = self.folder, self.words, self.train, self.dev
+        return WordText(self.language, self.tokenising, *files)
 
     def run(self) -> None:
-        name, lines = self._read()
-        held_out, settings = held_out_hashes(self.held_out if self.overlap else ()), self.tokenising
-        lines = (line for line in lines if not repeats(held_out, line))
-        if learns_letters(settings, self.language):
-            first = list(islice(lines, LETTERS_SAMPLE))
-            settings, lines = replace(settings, letters=learn_letters(first)), chain(first, lines)
-        write_lines(self.letters, settings.letters or "")
-        work, whole = partial(tokenise_lines, self.language, settings), self.out / "all.txt"
-        tokenised = chain.from_iterable(in_processes(work, blocks(lines, BLOCK)))
-        write_lines(whole, (x for x in tokenised if x and x.count(" ") < self.max_words))
-        total = count_lines(whole)
-        dev = set(np.random.default_rng(0).permutation(total)[: min(DEV_SENTENCES, total // 20)])
-        write_lines(self.train_tokens, (x for i, x in enumerate(read_lines(whole)) if i not in dev))
-        write_lines(self.dev_tokens, (x for i, x in enumerate(read_lines(whole)) if i in dev))
-        whole.unlink()
-        counts = count_tokens(self.train_tokens)
-        words = WordVocabulary.of_words(counts, self.min_count, self.vocabulary_size)
-        summary = (
-            f"{total:,} sentences and {len(words.counts):,} words that come {self.min_count}+ times"
-        )
-        if total < FEWEST_SENTENCES or len(words.counts) < FEWEST_WORDS:
+        segmenter = Segmenter(Tokeniser(self.language, self.tokenising.load()))
+        write_lines(self.words, map(segmenter.split, read_lines(self.tokens[0])))
+        words = WordVocabulary.of_words(count_tokens(self.words), self.min_count, self.limit)
+        summary = f"{len(words.counts):,} words that come {self.min_count}+ times"
+        if len(words.counts) < FEWEST_WORDS:
             raise UserError(
-                f"{name}: too little text, with {summary}. It takes at least {FEWEST_SENTENCES:,} "
-                f"and {FEWEST_WORDS}, and ten times as many to work well."
+                f"{self.name}: too little text, with {summary}. "
+                f"It takes at least {FEWEST_WORDS} to align two languages."
             )
-        write_sequences(self.train, encode_file(self.train_tokens, words))
-        write_sequences(self.dev, encode_file(self.dev_tokens, words))
+        write_sequences(self.train, encode_file(self.words, words))
+        write_sequences(self.dev, [_encode(read_lines(self.tokens[1]), segmenter, words)])
         words.save(self.out)
-        log.info(f"{name}: {summary}")
-
-    def _read(self) -> tuple[str, Iterator[str]]:
-        """The text's name, for messages, and its lines."""
-        if isinstance(self.text, Half):
-            sentences, photos = self.text.read()
-            write_lines(self.photos, photos)
-            return f"the `{self.language}` half of {self.text.text}", iter(sentences)
-        lines = chain.from_iterable(read_sentences(x, self.language) for x in self.text)
-        return " and ".join(map(str, self.text)), lines
+        log.info(f"{self.name}: {summary}")
 
 
-def tokenise_lines(language: str, settings: Tokenising, lines: list[str]) -> list[str]:
-    return list(map(tokeniser_for(language, settings).tokenise, lines))
+def _encode(lines: Iterable[str], segmenter: Segmenter, words: WordVocabulary) -> Sequences:
+    return Sequences.of([words.encode(segmenter.split(line)) for line in lines])
+
+
+@dataclass(frozen=True)
+class LinkWords(Stage):
+    """Find the words that translate each other in the pairs and the word list."""
+
+    rule = Rule("link_words", Cost(4000))
+    links, dictionary = Output("links.npz"), Output(DICTIONARY)
+
+    texts: Texts
+    pairs: list[tuple[Path, Path]]  # tokenised
+
+    def run(self) -> None:
+        from scipy import sparse
+
+        from uvr_nmt.bilingual.word_alignment import count_links, mutual_best
+
+        a, b = (WordVocabulary.load(text.vocabulary) for text in self.texts)
+
+        def read(side: int, words: WordVocabulary) -> Sequences:
+            lines = (islice(read_lines(files[side]), LINKED_PAIRS) for files in self.pairs)
+            return _encode(chain(*lines), self.texts[side].segmenter(), words)
+
+        links = count_links(read(0, a), read(1, b), (len(a), len(b)))
+        with replacing(self.links) as scratch:
+            sparse.save_npz(scratch, links)
+        best = mutual_best(links).tolist()
+        write_lines(self.dictionary, (f"{a.pieces[i]}\t{b.pieces[j]}" for i, j in best))
+        log.info(f"{len(best):,} frequent words have a translation")
 
 
 @dataclass(frozen=True)
@@ -166,7 +143,7 @@ class WordVectors(Stage):
         else:
             width = min(self.width, min(map(len, counts)) // WORDS_FOR_EACH_DIMENSION)
             vectors = train_vectors(
-                self.texts[self.side].tokens, counts[self.side], width, self.seed
+                self.texts[self.side].words, counts[self.side], width, self.seed
             )
         vectors.save(self.vectors)
         log.info("{:,} vectors of width {}".format(*vectors.matrix.shape))
@@ -184,6 +161,8 @@ class Align(Stage):
     texts: Texts | None  # if the vectors were trained on them
     settings: Alignment
     seed: int
+    known: Path | None = None  # a dictionary from the corpus, for where the user gives none
+    must_succeed: bool = True  # it need not if sentence pairs connect the languages too
 
     def run(self) -> None:
         from uvr_nmt.bilingual import alignment
@@ -198,11 +177,14 @@ class Align(Stage):
             words = min(settings.words, max(alignment.FEWEST_WORDS, reliable))
             settings = replace(settings, words=words)
         source, target = (read_vectors(path, limit=count_lines(path)) for path in self.vectors)
-        aligned = alignment.align(source, target, settings, settings.dictionary, self.seed)
+        is_enough = self.known and count_lines(self.known) >= 2 * alignment.FEWEST_SEEDS
+        dictionary = settings.dictionary or (self.known if is_enough else None)
+        aligned = alignment.align(source, target, settings, dictionary, self.seed)
         if settings.test_dictionary:
             aligned.report.update(alignment.evaluate(aligned, settings.test_dictionary))
         log.info(", ".join(f"{name} {value}" for name, value in aligned.report.items()))
-        aligned.check()
+        if self.must_succeed:
+            aligned.check()
         aligned.save(self.out)
 
 
@@ -216,13 +198,19 @@ class InduceLexicon(Stage):
     texts: Texts
     aligned: tuple[Path, Path]
     refined: bool
+    links: Path | None = None  # between words that are known to translate each other
 
     def run(self) -> None:
+        from scipy import sparse
+
         from uvr_nmt.bilingual.lexicon import nearest_words, refine
 
         a, b = map(_with_vectors, self.texts, self.aligned)
+        known = sparse.load_npz(self.links) if self.links else None
         *lexicons, x = (
-            refine(a, b) if self.refined else (nearest_words(a, b), nearest_words(b, a), a.vectors)
+            refine(a, b, known)
+            if self.refined
+            else (nearest_words(a, b), nearest_words(b, a), a.vectors)
         )
         arrays = {"vectors0": x, "vectors1": b.vectors}
         for side, each in enumerate(lexicons):
@@ -242,12 +230,14 @@ class Teach(Stage):
 
     rule = Rule("teacher", Cost(4000, 20, 20, 3, disk_per_mb=1), all_cores=True)
     from_first, from_second = Output("from0.npy"), Output("from1.npy")
+    first_as_tokens, second_as_tokens = Output("from0.txt"), Output("from1.txt")
     links = Output("links.npz", "undeclared")
 
     texts: Texts
     lexicon: Path
     kind: Literal["statistical", "word-by-word"]
     seed: int
+    known_links: Path | None = None
 
     def run(self) -> None:
         from scipy import sparse
@@ -255,16 +245,41 @@ class Teach(Stage):
         from uvr_nmt.bilingual.teacher import Teacher
 
         languages, lexicons = open_lexicon(self.texts, self.lexicon)
-        teacher = (
-            Teacher.learn(languages, lexicons, self.seed) if self.kind == "statistical" else None
-        )
-        if teacher:
+        known = sparse.load_npz(self.known_links) if self.known_links else None
+        teacher = None
+        if self.kind == "statistical":
+            teacher = Teacher.learn(languages, lexicons, self.seed, known)
             with replacing(self.links) as scratch:
                 sparse.save_npz(scratch, teacher.links)
         for side, path in enumerate((self.from_first, self.from_second)):
             text = languages[side].text
             found = teacher.translate(side, text) if teacher else lexicons[side].word_by_word(text)
             write_sequences(path, [found])
+            # A model with subwords would learn from copied words to respell and not to translate.
+            shared = count_tokens(self.texts[1 - side].words)
+            lines = as_tokens(found, read_lines(self.texts[side].words), self.texts, side, shared)
+            write_lines((self.first_as_tokens, self.second_as_tokens)[side], lines)
+
+
+def as_tokens(
+    found: Sequences,
+    sources: Iterable[str],
+    texts: Texts,
+    side: int,
+    copied: Container[str] | None = None,
+) -> Iterator[str]:
+    """Translations of one side's words as tokenised text.
+
+    Unknown words are carried over: all of them, or only those in `copied` and those with digits.
+    """
+    source, target = (WordVocabulary.load(texts[i].vocabulary) for i in (side, 1 - side))
+    join = texts[1 - side].segmenter().join
+    for (start, stop), line in zip(pairwise(found.offsets), sources, strict=True):
+        words, unknown = target.decode(found.ids[start:stop].tolist()), source.unknown(line)
+        tokens = fill_unknown(words, line, unknown).split()
+        if copied is not None:
+            tokens = [x for x in tokens if x in copied or any(map(str.isdigit, x))]
+        yield join(" ".join(tokens))
 
 
 def open_lexicon(texts: Texts, path: Path) -> tuple[list["Language"], list["Lexicon"]]:
@@ -278,7 +293,7 @@ def open_lexicon(texts: Texts, path: Path) -> tuple[list["Language"], list["Lexi
     return languages, [Lexicon(arrays[f"candidates{i}"], arrays[f"scores{i}"]) for i in (0, 1)]
 
 
-def _with_vectors(text: MonolingualText, path: Path) -> "Language":
+def _with_vectors(text: WordText, path: Path) -> "Language":
     from uvr_nmt.bilingual.lexicon import Language
     from uvr_nmt.bilingual.vectors import read_vectors
 
@@ -289,7 +304,7 @@ def _with_vectors(text: MonolingualText, path: Path) -> "Language":
     )
     if np.count_nonzero(rows >= 0) < len(rows) / 4:
         raise UserError(
-            f"{text.tokens}: most of its words have no vector. Are the vectors in its language?"
+            f"{text.words}: most of its words have no vector. Are the vectors in its language?"
         )
     matrix = np.where(rows[:, None] >= 0, vectors.matrix[rows], 0).astype(np.float32)
     return Language(words, Sequences.open(text.train), matrix)

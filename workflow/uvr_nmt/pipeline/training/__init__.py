@@ -1,0 +1,1 @@
+"""The work of the `train` stage, which imports torch."""
