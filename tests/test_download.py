@@ -1,14 +1,16 @@
+import gzip
 import io
 import tarfile
 import zipfile
 
 import pytest
 
-from support import snakemake
+from support import resolve, run_job, run_rule, snakemake
 from uvr_nmt.corpora.download import fetch, unpack
-from uvr_nmt.corpora.sources import Download
+from uvr_nmt.corpora.sources import DOWNLOADS, Download
 from uvr_nmt.errors import UserError
-from uvr_nmt.util.reading import sha256
+from uvr_nmt.pipeline.planner import make_plan
+from uvr_nmt.util.reading import read_json, sha256
 
 
 def tokenise_multi30k(folder, mirror):
@@ -35,6 +37,28 @@ def test_multi30k_downloads_and_matches_its_hashes(shared, served, tmp_path):
     assert result.returncode == 0, result.stdout
     assert "read 29,000" in result.stdout
     assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize("corpus", ["americasnlp-es-hch", "sorbian-de-dsb", "mafand-en-sw"])
+def test_low_resource_corpora_download_plain_or_compressed(shared, served, tmp_path, corpus):
+    folder, url = served
+    config = {"name": "x", "experiments": [{"corpus": corpus, "systems": "semi_supervised"}]}
+    places = {"data_dir": tmp_path / "data", "cache_dir": tmp_path / "cache", "mirror": url}
+    plan = make_plan(resolve(config | places | {"results_dir": tmp_path}))
+    wanted = {job.download.name for job in plan.jobs["fetch"].values()}
+    for path, download in DOWNLOADS.items():
+        if download.name in wanted:
+            text = gzip.decompress((shared / path).read_bytes())
+            is_packed = download.name.endswith(".gz")
+            (folder / download.name).write_bytes(gzip.compress(text, 1) if is_packed else text)
+    assert len(run_rule(plan, "fetch")) == len(wanted) >= 6
+    (dev,) = (
+        job
+        for job in plan.jobs["tokenise"].values()
+        if job.out.name.split("-")[2] == "dev" and not job.text.reversed_direction
+    )
+    run_job(plan, dev)
+    assert read_json(dev.counts)["kept"] in (994, 677, 1791)
 
 
 @pytest.mark.parametrize(

@@ -206,7 +206,9 @@ def test_related_pairs_and_text_lose_the_test_sentences(files, tmp_path):
 
 def test_with_no_pairs_a_word_list_seeds_the_teacher_and_round_trips_choose(files, tmp_path):
     (linked,) = run_rule(plan_for(files, corpus=both_texts(files)), "link_words")
-    write_lines(tmp_path / "w.txt", (x.replace("\t", " ") for x in read_lines(linked.dictionary)))
+    write_lines(
+        tmp_path / "w.txt", (x.replace("\t", " ") + " " for x in read_lines(linked.dictionary))
+    )
     corpus = both_texts(files) | {"train": None, "dev": None, "word_list": str(tmp_path / "w.txt")}
     plan = plan_for(files, corpus=corpus, score_steps=True)
     assert scores(plan)["semi_supervised+teacher", "en-qaa"] > 40

@@ -13,10 +13,11 @@ class Download:
     sha256: str
     members: tuple[str, ...] = ()  # the files and folders to take, if it is an archive
     hashes_text: bool = False  # whether the hash is of a compressed file's contents
+    prefix: str = ""  # for its name, where several corpora have a `train.es`
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.prefix + self.url.rpartition("/")[2]
 
 
 MULTI30K = (
@@ -122,7 +123,12 @@ DOWNLOADS: dict[str, Download] = {
         for path, sha256 in _hashes("multi30k.sha256").items()
     },
     **{
-        path: Download(low_resource.addresses()[path], sha256, hashes_text=True)
+        path: Download(
+            low_resource.addresses()[path],
+            sha256,
+            hashes_text=True,
+            prefix=f"{Path(path).parent.name}-",
+        )
         for path, sha256 in _hashes("low_resource.sha256").items()
     },
     **{

@@ -77,7 +77,10 @@ def read_columns(path: Path, names: Names, separators: str = SEPARATORS) -> Iter
         return _from_records(path, _json_lines(path), names, "line")
     if kind == ".xlsx":
         return _workbook(path, names)
-    return _delimited(path, read_lines(path), names, separators)
+    lines = read_lines(path)
+    if " " in separators:
+        lines = (line.strip(" ") for line in lines)
+    return _delimited(path, lines, names, separators)
 
 
 def has_header(lines: list[str], names: Names) -> bool:
