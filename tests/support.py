@@ -134,7 +134,7 @@ class Project:
             "bpe": {"merges": 100},
             "model": {"layers": 1, "width": 32, "feed_forward": 64, "heads": 2, "dropout": 0.1},
             "training": {"max_updates": 120, "batch_tokens": 400, "validate_every": 60},
-            "decoding": {"beam": 3, "precision": "fp32"},
+            "decoding": {"beam": 3, "length_penalty": 1, "precision": "fp32"},
         }
 
     def edit(self, name, change):

@@ -137,6 +137,7 @@ def first(tmp_path_factory, scenes, resnet_weights):
     """A finished project that has filled a shared cache."""
     project = Project(tmp_path_factory.mktemp("first") / "project", scenes, resnet_weights)
     project.config["training"]["max_updates"] = 2
+    del project.config["decoding"]["length_penalty"]
     project.cache = project.folder.with_name("cache")
     result = project.run(SNAKEMAKE_OUTPUT_CACHE=str(project.cache))
     assert result.returncode == 0, result.stdout

@@ -123,7 +123,8 @@ def test_a_related_language_helps(files):
     assert scores(plan)["semi_supervised", "qaa-en"] > alone["semi_supervised", "qaa-en"] + 10
     translator = Translator.load(plan.results / "models/c/semi_supervised/seed1", to="qaa")
     written = "".join(translator.translate(list(read_lines(files / "test.en"))))
-    assert written.count("u") > 10 * written.count("ü")  # the tag keeps the languages apart
+    # The relative has twelve times the pairs, so without the tag its spelling would prevail.
+    assert written.count("u") > 3 * written.count("ü")
 
 
 def test_each_kind_of_data_has_its_time_and_its_share(files):

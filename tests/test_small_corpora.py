@@ -67,6 +67,7 @@ def test_joining_sentences_is_the_plain_loop(sentences, count):
 
 
 def test_the_tuned_penalty_is_what_separate_searches_find(project):
+    del project.config["decoding"]["length_penalty"]
     project.only_text().edit("dev.en", lambda lines: [f"{lines[0]} {lines[1]}", "", *lines[2:]])
     (published,), (job,) = project.run_here("publish_model"), project.run_here("length_penalty")
     tuned, translator = read_json(job.result), Translator.load(published.out)
@@ -83,7 +84,7 @@ def test_the_tuned_penalty_is_what_separate_searches_find(project):
 
 
 def test_a_penalty_that_is_given_is_not_tuned(project):
-    project.config["decoding"]["length_penalty"] = 1
+    project.config["decoding"]["length_penalty"] = 1.5
     assert not project.plan().jobs["length_penalty"]
 
 
