@@ -1,6 +1,6 @@
 """The settings that follow the size of the corpus, where the user has left them unset.
 
-docs/training.md has the trials that these rules come from.
+docs/training.md describes the rules, and says how far they have been tried.
 """
 
 import math
